@@ -1,0 +1,1 @@
+"""A toolkit for decorators that rewrite functions."""

@@ -1,0 +1,1 @@
+"""All that converted code needs while it runs. Nothing here imports the compiler."""

@@ -25,6 +25,9 @@ class ConversionError(Exception):
 
     __module__ = "errwrap"
 
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(str(arg) if isinstance(arg, Finding) else arg for arg in args))
+
 
 class SourceUnavailableError(ConversionError, OSError):
     """The function's source text could not be found."""

@@ -59,6 +59,13 @@ def excerpt_at(mark: Mark) -> Excerpt:
     return excerpt(author.source.filename, author.function, author.source.lines, mark[1:])
 
 
+def heading_at(mark: Mark) -> Excerpt:
+    """Only the first line, for what concerns a definition as a whole."""
+    return excerpt(
+        mark[0].source.filename, mark[0].function, mark[0].source.lines, (mark[1], None, None, None)
+    )
+
+
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 

@@ -74,6 +74,11 @@ class Author(Shared):
     def is_user(self) -> bool:
         return self.generated_by is None or self.rebuilt
 
+    @property
+    def home(self) -> Source:
+        """The source of the function whose tree the node is in."""
+        return self.source if self.site is None else self.site[0].home
+
     def derive(self, generated_by: str | None, rebuilt: bool, site: Mark | None) -> Author:
         return Author(self.source, self.function, self.first_line, generated_by, rebuilt, site)
 
@@ -84,6 +89,17 @@ Mark = tuple[Author, int, int, int, int]
 
 def mark_of(node: object) -> Mark | None:
     return getattr(node, MARK, None)
+
+
+def set_mark(node: ast.AST, mark: Mark) -> None:
+    """Give a node an origin, and the position that goes with it."""
+    state = node.__dict__
+    state[MARK] = mark
+    if node._attributes:
+        _, state["lineno"], state["col_offset"], state["end_lineno"], state["end_col_offset"] = mark
+        # Python would move an error in `runtime.method(...)` to the last line of the span.
+        if type(node) is ast.Attribute and mark[1] != mark[3] and not mark[0].is_user:
+            state["end_lineno"], state["end_col_offset"] = mark[1:3]
 
 
 def is_users(node: ast.AST) -> bool:

@@ -124,3 +124,9 @@ def first_line(definition: Function | ast.ClassDef) -> int:
     """The `co_firstlineno` of a definition: the line of its first decorator, if it has one."""
     decorators = getattr(definition, "decorator_list", None)
     return int(decorators[0].lineno) if decorators else definition.lineno
+
+
+def mangled(name: str, class_name: str | None) -> str:
+    """`name` as the compiler spells it inside a class."""
+    stem = (class_name or "").lstrip("_")
+    return f"_{stem}{name}" if stem and name.startswith("__") and not name.endswith("__") else name

@@ -1,0 +1,36 @@
+"""Reads and writes `co_linetable`. The format is in CPython's InternalDocs/code_objects.md."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import groupby, islice
+from types import CodeType
+
+from errwrap.runtime.tags import Position
+
+NO_POSITION: Position = (None, None, None, None)
+_LONG_FORM, _NO_LOCATION = 0xF0, 0xF8
+_UNITS_PER_ENTRY = 8
+
+
+def position_at(code: CodeType, offset: int) -> Position:
+    return next(islice(code.co_positions(), max(offset, 0) // 2, None), NO_POSITION)
+
+
+def line_table(positions: Iterable[Position], first_line: int) -> bytes:
+    """The table for code that has one of `positions` for each of its two-byte units."""
+    table = bytearray()
+    previous = first_line
+    for (line, end_line, column, end_column), run in groupby(positions):
+        for units in range(len(list(run)), 0, -_UNITS_PER_ENTRY):
+            table.append((_NO_LOCATION if line is None else _LONG_FORM) | min(units, _UNITS_PER_ENTRY) - 1)
+            if line is None:
+                continue
+            step, previous = line - previous, line
+            columns = [0 if number is None else number + 1 for number in (column, end_column)]
+            for number in (abs(step) << 1 | (step < 0), (end_line or line) - line, *columns):
+                while number >= 64:
+                    table.append(64 | number & 63)
+                    number >>= 6
+                table.append(number)
+    return bytes(table)

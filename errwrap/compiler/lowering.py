@@ -1,0 +1,148 @@
+"""Writes into a tree, for the time of its compilation, what must reach the code objects.
+
+`compile` keeps no node identity, so live objects, helpers and spliced nodes travel as placeholder
+constants, unreachable names and line numbers that no file has. `finishing` reads them back.
+"""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterable
+from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any, NamedTuple, Self
+
+from errwrap.compiler.names import Names
+from errwrap.errors import Finding, PassError
+from errwrap.excerpts import excerpt_at
+from errwrap.origin import MARK, NOWHERE, Mark, Span
+from errwrap.runtime.bindings import Bound, without_temporaries
+from errwrap.trees import COMPREHENSIONS, DEFS, FUNCTIONS, body_start
+
+#: Line numbers from here on are indexes into `Lowering.spliced`.
+SPLICED_LINES = 1 << 26
+_INTROSPECTION = ("locals", "vars", "dir")
+# Hashable whatever they hold, so they can be constants themselves.
+_PLAIN_CALLEES = (FunctionType, BuiltinFunctionType, MethodType, type)
+
+
+class Helper(NamedTuple):
+    generated_by: str
+    #: Whether a pass chose its name, and so may rely on it.
+    is_named: bool
+
+
+class Lowering:
+    """A context manager: the nodes are as they were when it ends."""
+
+    def __init__(self, nodes: Iterable[ast.AST], names: Names) -> None:
+        self._nodes = nodes
+        self._names = names
+        self._undo: list[tuple[ast.AST, type[ast.AST], dict[str, Any]]] = []
+        self._placeholders: dict[tuple[int, bool], str] = {}
+        self.constants: dict[str, object] = {}
+        self.helpers: dict[str, Helper] = {}
+        self.spliced: list[Mark] = []
+
+    def __enter__(self) -> Self:
+        try:
+            self._lower()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for node, kind, state in reversed(self._undo):
+            node.__class__ = kind
+            node.__dict__.clear()
+            node.__dict__.update(state)
+
+    def _lower(self) -> None:
+        bound, fresh = self._names.bound, self._names.fresh
+        has_temporaries = not fresh <= bound.keys()
+        callees: set[int] = set()
+        for node in self._nodes:  # Parents come before their children.
+            state = node.__dict__
+            kind = type(node)
+            mark = state[MARK]
+            author = mark[0]
+            if author.site is not None and "lineno" in state:
+                line = SPLICED_LINES + len(self.spliced)
+                self.spliced.append(mark)
+                self._edit(node, lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
+            if kind is ast.Call:
+                callee: Any = state.get("func")
+                callees.add(id(callee))
+                if has_temporaries and getattr(callee, "id", None) in _INTROSPECTION and not state["args"]:
+                    call = ast.Call(callee, [], state["keywords"], **_span_of(node))
+                    self._edit(
+                        node, func=self._object(without_temporaries, node, True), args=[call], keywords=[]
+                    )
+            elif author.is_user:
+                continue
+            elif kind is ast.Name and state.get("id") in bound:
+                self._bind(node, bound[state["id"]], id(node) in callees)
+            elif kind in FUNCTIONS or kind in COMPREHENSIONS:
+                self._mark_helper(
+                    node, Helper(author.generated_by, kind in DEFS and state["name"] not in fresh)
+                )
+
+    def _bind(self, node: Any, value: object, is_callee: bool) -> None:
+        if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+            message = f"the pass {node.__dict__[MARK][0].generated_by} assigns to the bound name {node.id}"
+            raise PassError(Finding(message, excerpt_at(node.__dict__[MARK]), "assign to a ctx.fresh() name"))
+        new = self._object(value, node, is_callee)
+        self._edit(node, **new.__dict__)
+        node.__class__ = type(new)
+
+    def _object(self, value: object, at: ast.AST, is_callee: bool) -> ast.expr:
+        is_direct = is_callee and type(value) in _PLAIN_CALLEES
+        if isinstance(value, MethodType):
+            is_direct = is_direct and type(value.__func__) is FunctionType
+        key = (id(value), is_direct)
+        if key not in self._placeholders:
+            text = self._placeholders[key] = f"<errwrap constant {len(self.constants)} of {id(self)}>"
+            self.constants[text] = value if is_direct else Bound(value)
+        span = _span_of(at)
+        # Python moves the position of a method call whose callee spans lines.
+        span.update(end_lineno=span["lineno"], end_col_offset=span["col_offset"])
+        constant = ast.Constant(self._placeholders[key], **span)
+        if is_direct:  # The compiler removes the test, and does not warn that a string is being called.
+            return ast.IfExp(ast.Constant(1, **span), constant, constant, **span)
+        return ast.Attribute(constant, "value", ast.Load(), **span)
+
+    def _mark_helper(self, node: Any, helper: Helper) -> None:
+        name = f"<errwrap helper {len(self.helpers)}>"
+        self.helpers[name] = helper
+        span = _span_of(node)
+        if isinstance(node, DEFS):
+            if type(node.body) is not list or not node.body:
+                return  # It is for `compile` to refuse.
+            span = _as_keywords(NOWHERE)
+            marker = ast.Expr(ast.Name(name, ast.Load(), **span), **span)
+            start = body_start(node.body)
+            never = ast.If(ast.Constant(0, **span), [marker], [], **span)
+            self._edit(node, body=[*node.body[:start], never, *node.body[start:]])
+            return
+
+        def marked(value: ast.expr) -> ast.expr:
+            return ast.IfExp(ast.Constant(1, **span), value, ast.Name(name, ast.Load(), **span), **span)
+
+        if isinstance(node, ast.Lambda):
+            self._edit(node, body=marked(node.body))
+        elif node.generators and (isinstance(node, ast.GeneratorExp) or sys.version_info < (3, 12)):
+            loop = node.generators[0]
+            self._edit(loop, ifs=[marked(ast.Constant(True, **span)), *getattr(loop, "ifs", ())])
+
+    def _edit(self, node: ast.AST, **changes: object) -> None:
+        self._undo.append((node, type(node), node.__dict__.copy()))
+        node.__dict__.update(changes)
+
+
+def _span_of(node: Any) -> dict[str, Any]:
+    return _as_keywords((node.lineno, node.col_offset, node.end_lineno, node.end_col_offset))
+
+
+def _as_keywords(span: Span) -> dict[str, Any]:
+    return dict(zip(("lineno", "col_offset", "end_lineno", "end_col_offset"), span, strict=True))

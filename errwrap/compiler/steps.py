@@ -1,0 +1,126 @@
+"""Gives every kind of pass one shape."""
+
+from __future__ import annotations
+
+import ast
+from _thread import RLock, allocate_lock
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+from types import FunctionType, ModuleType
+from typing import Any
+from weakref import WeakValueDictionary
+
+from errwrap.compiler.context import Context
+from errwrap.compiler.converter import Converter
+from errwrap.origin import MARK, Mark
+
+Pass = type[ast.NodeTransformer] | ast.NodeTransformer | Callable[[Any, Context], Any] | ModuleType
+
+#: For the `id` of each node that a visitor returned: the node, and the mark of the one it was given.
+Replacements = dict[int, tuple[ast.AST, Mark]]
+
+_VARARGS = 0x4
+_locks: WeakValueDictionary[int, Any] = WeakValueDictionary()
+_locks_lock = allocate_lock()
+
+
+class GastPass:
+    """A pass that is given, and returns, a gast tree."""
+
+    def __init__(self, inner: Pass) -> None:
+        self.inner = inner
+        self.__name__ = Step(inner).name
+
+    def __call__(self, node: Any, ctx: Context) -> Any:
+        from errwrap.compiler import dialects
+
+        result = Step(self.inner).run(dialects.to_gast(node), ctx, {})
+        return (
+            result
+            if dialects.is_gast(node) or not isinstance(result, ast.AST)
+            else dialects.from_gast(result)
+        )
+
+
+def gast_pass(a_pass: Pass) -> GastPass:
+    """Wrap a pass that was written against gast. Such passes in a row share one crossing."""
+    return a_pass if isinstance(a_pass, GastPass) else GastPass(a_pass)
+
+
+class Step:
+    def __init__(self, given: Pass) -> None:
+        self.wants_gast = isinstance(given, GastPass)
+        self.given: Any = given.inner if isinstance(given, GastPass) else given
+        named = self.given.func if isinstance(self.given, partial) else self.given
+        self.name = str(getattr(named, "__name__", type(named).__name__))
+        if isinstance(given, ModuleType):
+            if not callable(getattr(given, "transform", None)):
+                raise TypeError(f"the module {self.name} is not a pass: it has no transform(node, ctx)")
+        elif isinstance(given, type) and not issubclass(given, ast.NodeVisitor):
+            raise TypeError(f"the class {self.name} is not a pass: it is no ast.NodeTransformer")
+        elif not callable(given) and not isinstance(given, ast.NodeVisitor):
+            raise TypeError(
+                f"a {type(given).__name__} is not a pass; give an ast.NodeTransformer, a Converter, "
+                "a callable (node, ctx) -> node, or a module with such a transform"
+            )
+
+    def run(self, node: Any, ctx: Context, replacements: Replacements) -> Any:
+        given = self.given
+        if isinstance(given, type):
+            code = getattr(given.__init__, "__code__", None)  # type: ignore[misc]
+            takes_ctx = (
+                issubclass(given, Converter) and code and (code.co_argcount > 1 or code.co_flags & _VARARGS)
+            )
+            return _visit(given(ctx) if takes_ctx else given(), node, ctx, replacements)
+        if isinstance(given, ast.NodeVisitor):
+            with _locks_lock:
+                lock = _locks.setdefault(id(given), RLock())
+            with lock:  # A visitor has state, so threads take turns with it.
+                return _visit(given, node, ctx, replacements)
+        return (given.transform if isinstance(given, ModuleType) else given)(node, ctx)
+
+
+def steps_of(passes: Iterable[Pass]) -> tuple[Step, ...]:
+    if isinstance(passes, str) or not isinstance(passes, Iterable):
+        raise TypeError("passes must be a list of passes: write passes=[...]")
+    return tuple(map(Step, passes))
+
+
+def _visit(visitor: ast.NodeVisitor, root: ast.AST, ctx: Context, replacements: Replacements) -> Any:
+    """Run a visitor, and watch its own methods to learn which node each new one replaces."""
+
+    def watched(method: Callable[..., Any]) -> Callable[..., Any]:
+        def visit(node: Any, *args: object, **kwargs: object) -> Any:
+            result = method(node, *args, **kwargs) if args or kwargs else method(node)
+            if result is not node and (mark := getattr(node, MARK, None)) is not None:
+                for new in result if isinstance(result, list | tuple) else [result]:
+                    replacements.setdefault(id(new), (new, mark))
+            return result
+
+        return visit
+
+    state = visitor.__dict__
+    kind: type = type(visitor)
+    temporary: dict[str, object] = {name: watched(getattr(visitor, name)) for name in _own_methods(kind)}
+    if isinstance(visitor, Converter):
+        temporary.update(ctx=ctx, scopes=())
+    shadowed = {name: state[name] for name in temporary if name in state}
+    state.update(temporary)
+    try:
+        return visitor.visit(root)
+    finally:
+        for name in temporary:
+            state.pop(name, None)
+        state.update(shadowed)
+
+
+@lru_cache(maxsize=64)
+def _own_methods(kind: type) -> frozenset[str]:
+    own = [base for base in kind.__mro__ if base not in Converter.__mro__]
+    members = [(name, member) for base in own for name, member in vars(base).items()]
+    return frozenset(
+        name
+        for name, member in members
+        if isinstance(member, FunctionType)
+        and (name in ("visit", "generic_visit") or (name.startswith("visit_") and hasattr(ast, name[6:])))
+    )

@@ -1,0 +1,124 @@
+"""The functions that users call to convert."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from functools import wraps
+from types import FunctionType
+from typing import Any, ParamSpec, Protocol, TypeVar, overload
+
+from errwrap import pipeline
+from errwrap.cache import converted
+from errwrap.compiler.context import Context
+from errwrap.compiler.steps import Pass
+from errwrap.errors import ConversionError, ConversionWarning
+from errwrap.pipeline import Recipe
+from errwrap.runtime.hiding import is_errwraps
+from errwrap.runtime.tracebacks import drop_own_frames
+from errwrap.targets import replace_function, the_function
+from errwrap.trees import Function
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_NO_TARGET: Any = object()
+
+
+class Decorator(Protocol):
+    def __call__(self, target: T, /) -> T: ...
+
+
+def entry_point(function: Callable[P, T]) -> Callable[P, T]:
+    """A refusal is about the user's code, so its traceback shows none of errwrap's frames."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except ConversionError as error:
+            drop_own_frames(error)
+            raise
+
+    return call
+
+
+def warn_unconverted(error: ConversionError) -> None:
+    level, frame = 1, sys._getframe()
+    while frame.f_back is not None and is_errwraps(frame):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(f"left unconverted: {error}", ConversionWarning, stacklevel=level)
+
+
+@overload
+def convert(
+    target: T,
+    *,
+    passes: Iterable[Pass] = (),
+    runtime: Mapping[str, object] | None = None,
+    recursive: bool = False,
+    fallback: bool = False,
+) -> T: ...
+
+
+@overload
+def convert(
+    *,
+    passes: Iterable[Pass] = (),
+    runtime: Mapping[str, object] | None = None,
+    recursive: bool = False,
+    fallback: bool = False,
+) -> Decorator: ...
+
+
+def convert(
+    target: object = _NO_TARGET,
+    *,
+    passes: Iterable[Pass] = (),
+    runtime: Mapping[str, object] | None = None,
+    recursive: bool = False,
+    fallback: bool = False,
+) -> object:
+    """Run `passes` over a function, and return a new one that fails and debugs like the original.
+
+    Without a target it returns a decorator. `runtime` names objects for the generated code. With
+    `fallback`, a target that cannot be converted is returned as it is, with a `ConversionWarning`.
+    """
+    recipe = Recipe(passes, runtime)
+
+    def decorator(target: object) -> object:
+        try:
+            return replace_function(target, lambda function: converted(function, recipe))
+        except ConversionError as error:
+            if not fallback:
+                drop_own_frames(error)
+                raise
+            warn_unconverted(error)
+            return target
+
+    if target is _NO_TARGET:
+        return decorator
+    try:
+        return decorator(target)
+    except ConversionError as error:
+        drop_own_frames(error)
+        raise
+
+
+@entry_point
+def parse(function: object) -> tuple[Function, Context]:
+    """A function's tree, without its decorators and with an origin on every node, and its context."""
+    return pipeline.parse(the_function(function))
+
+
+@entry_point
+def transform(node: T, ctx: Context) -> T:
+    """Wrap each body that the user wrote in the error handler. Takes and returns `ast` or `gast`."""
+    return pipeline.transform(node, ctx)
+
+
+@entry_point
+def build(node: object, ctx: Context) -> FunctionType:
+    """Compile an `ast` or `gast` tree from `parse` into a function like the one that was parsed."""
+    return pipeline.build(node, ctx)

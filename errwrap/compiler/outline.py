@@ -45,22 +45,22 @@ class Host:
     def locals(self) -> set[str]:
         return (self.usage.binds | self.parameters) - self.usage.globals - self.usage.nonlocals
 
-    def share_with(self, block: list[ast.stmt], usage: Usage) -> list[ast.stmt]:
-        """Change `block` to run in a helper, and give the declarations that the helper starts with."""
+    def name_supers(self, usage: Usage) -> None:
+        """`super()` reads its frame's first argument, which a helper does not have."""
         positional = [*self.definition.args.posonlyargs, *self.definition.args.args]
         for call in usage.bare_supers if positional and "super" not in self.locals else ():
             call.args = [ast.Name("__class__", ast.Load()), ast.Name(positional[0].arg, ast.Load())]
+
+    def share(self, names: set[str], block: list[ast.stmt]) -> list[ast.stmt]:
+        """Change `block` to run in a helper, and give the declarations that let it assign `names`."""
         lists = [block]
         for current in lists:
             for index, statement in enumerate(current):
                 current[index] = _without_declaration(statement)
                 lists += blocks_of(statement)
-        global_names = sorted(usage.binds & self.usage.globals | usage.globals)
-        shared = sorted((usage.binds | usage.nonlocals).difference(global_names))
-        return [
-            *([ast.Global(global_names)] if global_names else []),
-            *([ast.Nonlocal(shared)] if shared else []),
-        ]
+        global_names, shared = sorted(names & self.usage.globals), sorted(names - self.usage.globals)
+        declarations: list[ast.stmt] = [ast.Global(global_names)] if global_names else []
+        return [*declarations, ast.Nonlocal(shared)] if shared else declarations
 
     def keep_local(self, names: Iterable[str]) -> list[ast.stmt]:
         """Code that never runs, but keeps `names` the host's variables once their assignments have moved."""
@@ -108,7 +108,8 @@ class Outliner:
 
         # The host's own code may depend on a declaration that stands in the block.
         kept = [copy_node(node) for node in in_scope(block) if isinstance(node, ast.Global | ast.Nonlocal)]
-        declarations = host.share_with(block, usage)
+        host.name_supers(usage)
+        declarations = host.share(usage.binds, block)
         call = (
             expression("via(name)", {"via": via, "name": name})
             if via

@@ -20,6 +20,7 @@ from errwrap.errors import (
 )
 from errwrap.listing import SourceMap, generated_source, source_map
 from errwrap.origin import Origin, origin_of
+from errwrap.ownership import do_not_convert
 from errwrap.runtime.hiding import full_tracebacks, hide
 
 # These load on first use, since most programs need none of them.
@@ -62,6 +63,7 @@ __all__ = [
     "build",
     "capture_site",
     "convert",
+    "do_not_convert",
     "from_gast",
     "full_tracebacks",
     "gast_pass",

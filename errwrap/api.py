@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from types import FunctionType
 from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 from errwrap import pipeline
-from errwrap.cache import converted
+from errwrap.callees import Recursion
+from errwrap.classes import convert_class
 from errwrap.compiler.context import Context
 from errwrap.compiler.steps import Pass
-from errwrap.errors import ConversionError, ConversionWarning
+from errwrap.errors import ConversionError
+from errwrap.fallback import warn_unconverted
+from errwrap.history import converted_and_remembered
 from errwrap.pipeline import Recipe
-from errwrap.runtime.hiding import is_errwraps
 from errwrap.runtime.tracebacks import drop_own_frames
 from errwrap.targets import replace_function, the_function
 from errwrap.trees import Function
@@ -42,13 +42,6 @@ def entry_point(function: Callable[P, T]) -> Callable[P, T]:
             raise
 
     return call
-
-
-def warn_unconverted(error: ConversionError) -> None:
-    level, frame = 1, sys._getframe()
-    while frame.f_back is not None and is_errwraps(frame):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(f"left unconverted: {error}", ConversionWarning, stacklevel=level)
 
 
 @overload
@@ -82,14 +75,23 @@ def convert(
 ) -> object:
     """Run `passes` over a function, and return a new one that fails and debugs like the original.
 
-    Without a target it returns a decorator. `runtime` names objects for the generated code. With
-    `fallback`, a target that cannot be converted is returned as it is, with a `ConversionWarning`.
+    A class is converted in place. Without a target this returns a decorator. `runtime` names objects for
+    the generated code. With `recursive`, the user's functions that it calls are converted too. With
+    `fallback`, what cannot be converted is left as it is, with a `ConversionWarning`.
     """
     recipe = Recipe(passes, runtime)
+    recursion = Recursion(recipe, fallback) if recursive else None
 
     def decorator(target: object) -> object:
+        def convert_function(function: FunctionType) -> FunctionType:
+            if recursion is not None:
+                return recursion.convert(function, in_place=isinstance(target, type))
+            return converted_and_remembered(function, recipe)
+
         try:
-            return replace_function(target, lambda function: converted(function, recipe))
+            if isinstance(target, type):
+                return convert_class(target, convert_function)
+            return replace_function(target, convert_function)
         except ConversionError as error:
             if not fallback:
                 drop_own_frames(error)

@@ -9,6 +9,7 @@ from functools import cached_property
 from types import CodeType
 from typing import Any, NamedTuple
 
+from errwrap import history
 from errwrap.compiler import blame
 from errwrap.compiler.builder import defaults_of
 from errwrap.compiler.context import Context
@@ -17,7 +18,7 @@ from errwrap.compiler.lowering import Lowering
 from errwrap.compiler.names import Names
 from errwrap.compiler.record import Record
 from errwrap.compiler.running import raise_findings, run_passes
-from errwrap.compiler.shell import Shell
+from errwrap.compiler.shell import Shell, nested_codes
 from errwrap.compiler.snapshots import annotate
 from errwrap.compiler.texts import split_lines
 from errwrap.errors import ConversionError, Finding
@@ -27,6 +28,11 @@ from errwrap.trees import BRANCH_FIELDS, FUNCTIONS, Function, first_line, parame
 
 #: Compiles the module's tree. It must leave the tree as it is.
 Compile = Callable[[ast.Module], CodeType]
+#: A list or a node's attributes, and a key in it.
+_Slot = tuple[Any, Any]
+
+# The text of an annotation may be read, so it stays as it was written.
+_ANNOTATIONS = ("annotation", "returns")
 
 
 def convert_module(
@@ -45,11 +51,14 @@ def convert_module(
         module: Any = compile(text, filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
         conversion = _Conversion(Source(filename, split_lines(text), name), _Words(text), recipe, on_error)
         conversion.run_passes(module)
-        return conversion.build(
+        code = conversion.build(
             module, compile_tree or (lambda tree: compile(tree, filename, "exec", 0, True))
         )
     except (RecursionError, MemoryError):
         raise blame.too_deep(filename) from None
+    for nested in nested_codes(code):
+        history.remember(nested, recipe.steps)
+    return code
 
 
 class _Words:
@@ -93,29 +102,29 @@ class _Conversion:
         self.findings: list[Finding] = []
 
     def run_passes(self, module: ast.Module) -> None:
-        # A holder and a key in it, in the order of the text.
+        # Each slot with the class that it is in, in the order of the text.
         stack: list[tuple[Any, Any, str | None]] = [([module], 0, None)]
         while stack:
             holder, key, class_name = stack.pop()
             node = holder[key]
             if isinstance(node, FUNCTIONS):
-                for outside in self.convert(node, holder, key, class_name):
-                    stack += [(outside, index, class_name) for index in range(len(outside))]
+                outside = [] if _is_opted_out(node) else self.convert(node, holder, key, class_name)
+                stack += [(*slot, class_name) for slot in reversed(outside)]
             elif isinstance(node, ast.AST):
                 state = node.__dict__
                 for field in reversed(BRANCH_FIELDS[type(node)]):
                     inside = node.name if isinstance(node, ast.ClassDef) and field == "body" else class_name
                     if type(value := state.get(field)) is list:
                         stack += [(value, index, inside) for index in reversed(range(len(value)))]
-                    elif value is not None:
+                    elif value is not None and field not in _ANNOTATIONS:
                         stack.append((state, field, inside))
         raise_findings(self.findings)
 
-    def convert(self, node: Function, holder: Any, key: Any, class_name: str | None) -> list[list[Any]]:
+    def convert(self, node: Function, holder: Any, key: Any, class_name: str | None) -> list[_Slot]:
         """Returns the expressions that are evaluated outside the function, and may hold lambdas."""
         line, decorators = first_line(node), getattr(node, "decorator_list", [])
-        if decorators:
-            node.__dict__["decorator_list"] = []
+        if not isinstance(node, ast.Lambda):
+            node.decorator_list = []
         ctx = Context(annotate(node, self.source, 0, line), self.names, None, None)
         change = _Changed(ctx, class_name, lambda tree: holder.__setitem__(key, tree), decorators)
         try:
@@ -129,15 +138,13 @@ class _Conversion:
             change.undo()
             return []
         self.findings += ctx._findings
-        outside: list[list[Any]] = []
+        outside: list[_Slot] = []
         if len(ctx._history) > 1:
             self.changed.append(change)
             outside = _restore_signature(node, ctx._history[0][1].restored())
-        added = getattr(node, "decorator_list", [])
-        change.put(_decorated(node, decorators))
-        if added:
-            change.put(_decorated(node, decorators + added))
-        return outside if added else [decorators, *outside]
+        every = decorators + getattr(node, "decorator_list", [])
+        change.put(_decorated(node, every))
+        return [(every, index) for index in range(len(decorators))] + outside
 
     def build(self, module: ast.Module, compile_tree: Compile) -> CodeType:
         names = self.names
@@ -176,18 +183,24 @@ class _Conversion:
         self.changed = sound
 
 
+def _is_opted_out(node: Function) -> bool:
+    """The module has not run, so only the decorator's name can tell."""
+    decorators = getattr(node, "decorator_list", ())
+    return any(getattr(x, "attr", getattr(x, "id", None)) == "do_not_convert" for x in decorators)
+
+
 def _decorated(node: Function, decorators: list[ast.expr]) -> Function:
     if not isinstance(node, ast.Lambda):
         node.decorator_list = decorators
     return node
 
 
-def _restore_signature(node: Function, before: Function) -> list[list[Any]]:
-    """As for a single function, passes do not change the defaults and annotations that the user wrote."""
+def _restore_signature(node: Function, before: Function) -> list[_Slot]:
+    """As for a single function, passes do not change the name that is bound, defaults or annotations."""
     annotations = {parameter.arg: parameter.annotation for parameter in parameters(before.args)}
     for parameter in parameters(node.args):
         parameter.annotation = annotations.get(parameter.arg)
-    for field in ("returns", "type_params"):
+    for field in ("name", "returns", "type_params"):
         if field in before.__dict__:
             setattr(node, field, getattr(before, field))
     old = defaults_of(before)
@@ -196,4 +209,5 @@ def _restore_signature(node: Function, before: Function) -> list[list[Any]]:
     lists: list[list[Any]] = [arguments.defaults, arguments.kw_defaults]
     for defaults in lists:
         defaults[:] = [restored.get(id(default), default) for default in defaults]
-    return lists
+    kept = set(map(id, old.values()))
+    return [(nodes, index) for nodes in lists for index, default in enumerate(nodes) if id(default) in kept]

@@ -18,7 +18,8 @@ from typing import Any
 from errwrap.compiler.functions import Blueprint, rebuild
 from errwrap.compiler.texts import candidate_texts
 from errwrap.errors import ConversionError, Finding, SourceUnavailableError
-from errwrap.excerpts import excerpt
+from errwrap.excerpts import Excerpt, excerpt
+from errwrap.reach import closure_values, functions_within
 
 Convert = Callable[[FunctionType], FunctionType]
 
@@ -37,7 +38,7 @@ def replace_function(target: Any, convert: Convert) -> Any:
         return new
     if isinstance(target, property):
         for part, setter in ((target.fget, "getter"), (target.fset, "setter"), (target.fdel, "deleter")):
-            if isinstance(part, FunctionType):
+            if next(functions_within([part], 2), None) is not None:  # Not None, nor an `attrgetter`.
                 target = getattr(target, setter)(replace_function(part, convert))
         return target
     if isinstance(target, cached_property | partialmethod):
@@ -63,6 +64,41 @@ def the_function(target: object) -> FunctionType:
     raise _unreachable(target)
 
 
+def wrapped_function(wrapper: object) -> FunctionType | None:
+    """The function at the end of a chain of `__wrapped__`. No `__getattr__` runs."""
+    found = wrapper
+    for _ in range(100):
+        try:
+            found = object.__getattribute__(found, "__wrapped__")
+        except AttributeError:
+            break
+    return found if found is not wrapper and type(found) is FunctionType else None
+
+
+def wrapper_name(wrapper: object) -> str:
+    """The decorator that made `wrapper`, as nearly as can be told."""
+    if isinstance(wrapper, FunctionType):
+        return wrapper.__code__.co_qualname.partition(".")[0]
+    return type(wrapper).__name__.removesuffix("_wrapper").lstrip("_")
+
+
+def with_closure_value(wrapper: FunctionType, old: object, new: object) -> FunctionType:
+    """A copy of `wrapper` whose closure holds `new` for `old`, and the copy for `wrapper`."""
+    itself = CellType()
+    closure = tuple(
+        CellType(new) if _holds(cell, old) else itself if _holds(cell, wrapper) else cell
+        for cell in wrapper.__closure__ or ()
+    )
+    result = itself.cell_contents = rebuild(wrapper, Blueprint(wrapper.__code__), closure)
+    return result
+
+
+def heading_of(function: FunctionType) -> Excerpt:
+    code, line = function.__code__, function.__code__.co_firstlineno
+    lines = next(candidate_texts(code, function.__globals__), ())
+    return excerpt(code.co_filename, code.co_name, lines, (line, None, line, None))
+
+
 def _is_wrapper(function: FunctionType) -> bool:
     """`functools.wraps` is also used to borrow a builtin's name, and then the function is the user's."""
     inner = function.__dict__.get("__wrapped__")
@@ -72,18 +108,20 @@ def _is_wrapper(function: FunctionType) -> bool:
 def _through_wrapper(wrapper: FunctionType, convert: Convert) -> FunctionType:
     """A copy of `wrapper` whose closure holds the converted function."""
     inner = wrapper.__dict__["__wrapped__"]
-    cells = wrapper.__closure__ or ()
-    holders = [cell for cell in cells if _holds(cell, inner)]
-    if not holders:
+    if not any(_holds(cell, inner) for cell in wrapper.__closure__ or ()) or _has_another_way(wrapper, inner):
         raise _unreachable(wrapper)
     new = replace_function(inner, convert)
-    itself = CellType()
-    closure = tuple(
-        CellType(new) if _holds(cell, inner) else itself if _holds(cell, wrapper) else cell for cell in cells
-    )
-    result = itself.cell_contents = rebuild(wrapper, Blueprint(wrapper.__code__), closure)
+    result = with_closure_value(wrapper, inner, new)
     result.__dict__["__wrapped__"] = new
     return result
+
+
+def _has_another_way(wrapper: FunctionType, inner: object) -> bool:
+    """Whether `wrapper` could still call the unconverted function, as through a cache made from it."""
+    if any(x is inner for x in (*(wrapper.__defaults__ or ()), *(wrapper.__kwdefaults__ or {}).values())):
+        return True
+    others = [x for x in closure_values(wrapper) if x is not wrapper and x is not inner and callable(x)]
+    return any(function is inner for function in functions_within(others, 2))
 
 
 def _holds(cell: CellType, value: object) -> bool:
@@ -106,17 +144,9 @@ def _unreachable(target: object) -> Exception:
         message = f"cannot convert a {type(target).__name__} object: it is not a Python function"
         hint = "put convert beneath the decorator that made it, directly above the def, or convert its class"
         return ConversionError(Finding(message, hint=hint))
-    where = None
-    if isinstance(inner, FunctionType):
-        code, line = inner.__code__, inner.__code__.co_firstlineno
-        lines = next(candidate_texts(code, inner.__globals__), ())
-        where = excerpt(code.co_filename, code.co_name, lines, (line, None, line, None))
-    kind = (
-        target.__code__.co_qualname.partition(".")[0]
-        if isinstance(target, FunctionType)
-        else type(target).__name__
-    )
-    message = f"cannot reach the function {name} through the {kind} around it"
+    where = heading_of(inner) if isinstance(inner, FunctionType) else None
+    name = getattr(inner, "__qualname__", name)
+    message = f"cannot reach the function {name} through the {wrapper_name(target)} around it"
     return ConversionError(
         Finding(message, where, "put convert beneath that decorator, directly above the def")
     )

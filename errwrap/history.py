@@ -1,0 +1,60 @@
+"""Remembers which passes converted code has had, so that a callee does not get them twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from operator import is_
+from types import CodeType, FunctionType
+from weakref import WeakKeyDictionary
+
+from errwrap.cache import _key, converted
+from errwrap.compiler.record import Record
+from errwrap.compiler.steps import Step
+from errwrap.pipeline import Recipe
+from errwrap.reach import functions_within
+from errwrap.runtime.tags import tag_of
+
+# A function and those nested in it share one record.
+_steps: WeakKeyDictionary[Record, tuple[Step, ...]] = WeakKeyDictionary()
+
+
+def record_of(code: CodeType) -> Record | None:
+    tag = tag_of(code)
+    return None if tag is None else tag.record
+
+
+def steps_had(code: CodeType) -> tuple[Step, ...]:
+    record = record_of(code)
+    return () if record is None else _steps.get(record, ())
+
+
+def remember(code: CodeType, steps: Sequence[Step]) -> None:
+    # Code that no pass changed keeps the record that it had, and that one's history.
+    if steps and (record := record_of(code)) is not None:
+        _steps.setdefault(record, tuple(steps))
+
+
+def converted_and_remembered(function: FunctionType, recipe: Recipe) -> FunctionType:
+    result = converted(function, recipe)
+    old = function.__code__
+    # If a pass added a decorator, the converted function is somewhere in what that returned.
+    for new in functions_within([result]):
+        if new.__code__.co_firstlineno == old.co_firstlineno and new.__globals__ is function.__globals__:
+            remember(new.__code__, steps_had(old) + recipe.steps)
+            break
+    return result
+
+
+def missing(steps: Iterable[Step], had: Sequence[Step]) -> list[Step]:
+    return [step for step in steps if not any(_is_same(step, other) for other in had)]
+
+
+def recipe_of(steps: Iterable[Step], runtime: Mapping[str, object] | None = None) -> Recipe:
+    recipe = Recipe((), runtime)
+    recipe.steps = tuple(steps)
+    return recipe
+
+
+def _is_same(one: Step, other: Step) -> bool:
+    ours, theirs = _key(recipe_of([one])), _key(recipe_of([other]))
+    return len(ours) == len(theirs) and all(map(is_, ours, theirs))

@@ -1,0 +1,41 @@
+"""Finds the functions that an object holds, however it holds them, without running any of its code."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterable, Iterator
+from types import FrameType, FunctionType, ModuleType
+
+# Through these everything in the program can be reached.
+_WALLS = (type, ModuleType, FrameType)
+
+
+def functions_within(roots: Iterable[object], depth: int = 8) -> Iterator[FunctionType]:
+    """The functions among `roots` and up to `depth` references away from them, nearest first."""
+    seen: dict[int, object] = {}
+    for _ in range(depth + 1):
+        below: list[object] = []
+        for value in filter(gc.is_tracked, roots):
+            if id(value) in seen or issubclass(type(value), _WALLS):
+                continue
+            seen[id(value)] = value
+            if type(value) is FunctionType:
+                yield value
+                below += held_by(value)
+            else:
+                below += gc.get_referents(value)
+        roots = below
+
+
+def closure_values(function: FunctionType) -> list[object]:
+    return gc.get_referents(*function.__closure__ or ())
+
+
+def held_by(function: FunctionType) -> list[object]:
+    """The values in a function's closure, defaults and attributes."""
+    return [
+        *closure_values(function),
+        *(function.__defaults__ or ()),
+        *(function.__kwdefaults__ or {}).values(),
+        *function.__dict__.values(),
+    ]

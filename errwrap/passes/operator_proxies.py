@@ -9,10 +9,9 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType, MethodType
 from typing import Any
 
-from errwrap.runtime.hiding import hide
+from errwrap.runtime.hiding import functions_in, hide_code
 
 Operation = Callable[..., Any]
 
@@ -30,21 +29,14 @@ class Hook:
         return Hook, (self.call,)
 
 
-def _hide_callable(target: object) -> None:
-    pending = [target]
-    for part in pending:
-        inner: list[object] = [getattr(part, "__dict__", {}).get("__wrapped__")]
-        if isinstance(part, FunctionType):
-            hide(part)
-        elif isinstance(part, MethodType):
-            inner = [part.__func__]
-        elif isinstance(part, partial):
-            inner = [part.func]
-        else:
-            methods = [type(part).__call__]
-            methods += [getattr(part, name) for name in ("__new__", "__init__") if isinstance(part, type)]
-            inner += [method for method in methods if isinstance(method, FunctionType)]
-        pending += [new for new in inner if callable(new) and not any(new is old for old in pending)]
+def _hide_callable(target: Any) -> None:
+    while isinstance(target, partial):
+        target = target.func
+    # Only what the call runs: an object's other methods are not the hook.
+    is_class = isinstance(target, type)
+    for part in (target.__new__, target.__init__) if is_class else (target, type(target).__call__):
+        for function in functions_in(part):
+            hide_code(function.__code__)
 
 
 class Operand:

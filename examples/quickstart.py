@@ -15,9 +15,12 @@ def cond(test, then, orelse):
 
 class IfToCond(errwrap.Converter):
     def visit_If(self, node: ast.If):
+        for inner in ast.walk(node):
+            if isinstance(inner, ast.Return | ast.Break | ast.Continue):
+                self.ctx.error(inner, "a branch cannot jump", hint="set a variable, and act on it afterwards")
         self.generic_visit(node)
-        then, _ = self.ctx.outline(node.body)
-        orelse, _ = self.ctx.outline(node.orelse)
+        then = self.ctx.outline(node.body).helper
+        orelse = self.ctx.outline(node.orelse).helper
         call = self.ctx.template("cond(test, a, b)", test=node.test, a=then.name, b=orelse.name)
         return [then, orelse, *call]
 

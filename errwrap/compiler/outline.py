@@ -7,7 +7,6 @@ names stay unbound, and closures made in the block see later assignments.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -15,7 +14,7 @@ from errwrap.compiler.scopes import Usage, blocks_of, exits, in_scope, inner_par
 from errwrap.compiler.snapshots import Snapshot
 from errwrap.compiler.templates import expression, statements
 from errwrap.origin import MARK, mark_of, set_mark
-from errwrap.trees import DEFS, FUNCTIONS, copy_node, parameters, walk
+from errwrap.trees import DEFS, FUNCTIONS, body_start, children, copy_node, parameters, walk
 
 _BREAK, _CONTINUE = 1, 2
 
@@ -27,6 +26,7 @@ class Outlined(NamedTuple):
 
 class Tools(Protocol):
     def fresh(self, stem: str) -> str: ...
+    def place(self, new: list[ast.stmt], at: ast.AST) -> list[ast.stmt]: ...
     def error(self, node: ast.AST, message: str, hint: str | None = None) -> None: ...
 
 
@@ -36,6 +36,8 @@ class Host:
     def __init__(self, definition: Any) -> None:
         self.definition = definition
         self.usage = Usage(inner_parts(definition))
+        #: The names that helpers now assign.
+        self.moved: set[str] = set()
 
     @cached_property
     def parameters(self) -> set[str]:
@@ -62,11 +64,20 @@ class Host:
         declarations: list[ast.stmt] = [ast.Global(global_names)] if global_names else []
         return [*declarations, ast.Nonlocal(shared)] if shared else declarations
 
-    def keep_local(self, names: Iterable[str]) -> list[ast.stmt]:
-        """Code that never runs, but keeps `names` the host's variables once their assignments have moved."""
-        own = sorted(set(names) - self.usage.globals - self.usage.nonlocals - self.parameters)
-        targets: list[ast.expr] = [ast.Name(name, ast.Store()) for name in own]
-        return [ast.If(ast.Constant(False), [ast.Assign(targets, ast.Constant(None))], [])] if own else []
+    def lost_bindings(self, body: list[ast.stmt]) -> list[ast.stmt]:
+        """Statements that do nothing, but keep each name in the scope that it had before blocks moved."""
+        now = Usage(body)
+        lost: list[ast.stmt] = []
+        if names := sorted(self.usage.globals - now.globals):
+            lost.append(ast.Global(names))
+        if names := sorted(self.usage.nonlocals - now.nonlocals):
+            lost.append(ast.Nonlocal(names))
+        if names := sorted(
+            self.moved - now.binds - self.parameters - self.usage.globals - self.usage.nonlocals
+        ):
+            targets: list[ast.expr] = [ast.Name(name, ast.Store()) for name in names]
+            lost.append(ast.If(ast.Constant(False), [ast.Assign(targets, ast.Constant(None))], []))
+        return lost
 
 
 def obstacle(node: ast.AST) -> str:
@@ -82,6 +93,7 @@ class Outliner:
         self._tools = tools
         self._snapshot = snapshot
         self._hosts: dict[int, Host] = {}
+        self._host_of_helper: dict[str, Host] = {}
 
     @cached_property
     def _scope_of(self) -> dict[int, Any]:
@@ -106,8 +118,8 @@ class Outliner:
         if self._refuses(block, usage, host):
             return Outlined(_helper(name, []), block)
 
-        # The host's own code may depend on a declaration that stands in the block.
-        kept = [copy_node(node) for node in in_scope(block) if isinstance(node, ast.Global | ast.Nonlocal)]
+        host.moved |= usage.binds
+        self._host_of_helper[name] = host
         host.name_supers(usage)
         declarations = host.share(usage.binds, block)
         call = (
@@ -127,7 +139,28 @@ class Outliner:
             text += ["if outcome: return outcome[0]"] * (ast.Return in jumps)
             calling = statements("\n".join(text), {"outcome": self._tools.fresh("outcome"), "call": call})
         helper = _helper(name, declarations + block)
-        return Outlined(helper, [*kept, *calling, *host.keep_local(usage.binds)])
+        return Outlined(helper, calling)
+
+    def finish(self, root: Any) -> None:
+        """After the pass, so that a helper is right wherever the pass put it and however it is called."""
+        found: dict[int, tuple[Any, Host]] = {}
+        pending: list[tuple[ast.AST, tuple[Any, ...]]] = [(root, ())]
+        seen = set()
+        for node, around in pending:
+            if isinstance(node, DEFS):
+                if (host := self._host_of_helper.get(node.name)) and around:
+                    named = [outer for outer in around if outer.name == host.definition.name]
+                    definition = named[-1] if named else around[0]
+                    found[id(definition)] = definition, host
+                elif not host:
+                    around = (*around, node)
+            if id(node) not in seen:
+                seen.add(id(node))
+                pending += [(child, around) for child in children(node) if not isinstance(child, ast.expr)]
+        for definition, host in found.values():
+            body, start = definition.body, body_start(definition.body)
+            first = host.definition.body[min(body_start(host.definition.body), len(host.definition.body) - 1)]
+            body[start:start] = self._tools.place(host.lost_bindings(body), first)
 
     def _refuses(self, block: list[ast.stmt], usage: Usage, host: Host) -> bool:
         if not isinstance(host.definition, DEFS):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import sys
 import weakref
 from _thread import RLock
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, singledispatch
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, MethodWrapperType
 from typing import Any
@@ -23,6 +24,7 @@ from errwrap.fallback import warn_unconverted
 from errwrap.ownership import OPTED_OUT, is_users_function, package_of
 from errwrap.pipeline import Recipe, plan
 from errwrap.runtime.tags import tag_of
+from errwrap.shipping import texts_of_main, with_source
 from errwrap.targets import with_closure_value, wrapped_function, wrapper_name
 
 #: Gives what to call in place of a function.
@@ -42,14 +44,19 @@ _DISPATCHERS = list(nested_codes(singledispatch.__code__))
 class Resolver:
     """The callees of one recipe. As a pass, it routes a function's calls through `resolve`.
 
-    It keeps code and makes the function anew for each call. A kept function would keep its original
-    alive through their shared closure, and would miss a change to its defaults.
+    For a closure it keeps only code, and makes the function anew for each call: a kept one could keep its
+    original alive through their shared cells.
     """
 
     __name__ = "recursive"
 
-    def __init__(self, recipe: Recipe, home: str, fallback: bool) -> None:
+    def __init__(
+        self, recipe: Recipe, home: str, fallback: bool, shipped: dict[str, str] | None = None
+    ) -> None:
         self._recipe, self._home, self._fallback = recipe, home, fallback
+        #: The texts that came with it from another process, and those to send on, by file name.
+        self._shipped = shipped or {}
+        self._lines: dict[str, Sequence[str]] = {}
         self._step = Step(self)
         self._resolve = self.resolve
         self._lock = RLock()
@@ -57,21 +64,30 @@ class Resolver:
         self._substitutes: dict[int, Substitute] = {}
         #: By the `id` of a function, where the result fits only that one: with the code that it had.
         self._own: dict[int, tuple[weakref.ref[CodeType], Substitute]] = {}
+        #: By the `id` of a function: its substitute, and the code and defaults that it was made for.
+        self._ready: dict[int, tuple[Any, CodeType, object, object]] = {}
         self._warned: dict[int, None] = {}
         self._watched: dict[int, weakref.ref[Any]] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Resolver, (self._recipe, self._home, self._fallback)
+        texts = self._shipped | {name: "".join(lines) for name, lines in self._lines.items()}
+        return Resolver, (self._recipe, self._home, self._fallback, texts_of_main() | texts)
 
     def __call__(self, node: ast.AST, ctx: Context) -> Any:
+        self._lines[ctx.filename] = ctx._source.lines
         return RouteCalls(ctx, self._resolve).run(node)
 
     def resolve(self, callee: Any) -> Any:
         """What to call in place of `callee`. The result of that call must go through `finish`."""
         kind = type(callee)
         if kind is FunctionType:
+            if (ready := self._ready.get(id(callee))) is not None and not callee.__dict__:
+                new, code, defaults, keywords = ready
+                if callee.__code__ is code and callee.__defaults__ is defaults:
+                    if callee.__kwdefaults__ is keywords:
+                        return new
             substitute = self._substitutes.get(id(callee.__code__))
-            if substitute is None or callee.__dict__:
+            if substitute is None or callee.__dict__ or ready is not None:
                 return self._function(callee)
             return substitute(callee)
         if kind is BuiltinFunctionType or (kind is type and not callee.__flags__ & _HEAP_TYPE):
@@ -90,6 +106,7 @@ class Resolver:
     def clear(self) -> None:
         self._substitutes.clear()
         self._own.clear()
+        self._ready.clear()
 
     def _function(self, function: FunctionType) -> Any:
         if OPTED_OUT in function.__dict__:
@@ -97,7 +114,10 @@ class Resolver:
         code = function.__code__
         substitute = self._substitutes.get(id(code)) or self._learn(function)
         if substitute is not _as_it_is or "__wrapped__" not in function.__dict__:
-            return substitute(function)
+            new = substitute(function)
+            if new is not function and _is_of_a_module(function):
+                self._keep(self._ready, function, (new, code, function.__defaults__, function.__kwdefaults__))
+            return new
         if is_users_function(function, self._home):
             return function
         inner = function.__dict__["__wrapped__"]
@@ -187,7 +207,8 @@ class Resolver:
 
     def _plan(self, function: FunctionType, steps: list[Step]) -> tuple[Blueprint, Substitute]:
         old = function.__code__
-        blueprint, ctx = plan(function, history.recipe_of(steps, self._recipe.runtime))
+        recipe = history.recipe_of(steps, self._recipe.runtime)
+        blueprint, ctx = plan(with_source(function, self._shipped), recipe)
         new = blueprint.code
         history.remember(new, [*history.steps_had(old), *steps])
         substitute: Substitute
@@ -212,7 +233,7 @@ class Resolver:
 
         def forget(_: object) -> None:
             if (self := owner()) is not None:
-                for entries in (self._substitutes, self._own, self._warned, self._watched):
+                for entries in (self._substitutes, self._own, self._ready, self._warned, self._watched):
                     entries.pop(identity, None)
 
         self._watched[identity] = weakref.ref(key, forget)
@@ -249,6 +270,13 @@ _in_use: weakref.WeakKeyDictionary[FunctionType, list[Recursion]] = weakref.Weak
 
 def _as_it_is(function: FunctionType) -> FunctionType:
     return function
+
+
+def _is_of_a_module(function: FunctionType) -> bool:
+    """Whether a copy of it can be kept without keeping it alive: all that they share lives on anyway."""
+    module = sys.modules.get(function.__globals__.get("__name__", ""))
+    is_own = "<" not in function.__code__.co_qualname and function.__closure__ is None
+    return is_own and getattr(module, "__dict__", None) is function.__globals__
 
 
 def _with_code(code: CodeType) -> Substitute:

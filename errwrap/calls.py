@@ -39,7 +39,8 @@ class RouteCalls(Converter):
         if is_special or not (is_users(node) or is_users(node.func)):
             return self.generic_visit(node)  # type: ignore[no-any-return]
         ctx = self.ctx
-        resolve, finisher = ctx.place([ctx.bind(self.resolve), ctx.bind(finish)], node)
+        resolve = ast.Name(ctx._names.bind(self.resolve, "resolve"), ast.Load())
+        _, finisher = ctx.place([resolve, ctx.bind(finish)], node)
         _locate_as_method_call(node)
         self.generic_visit(node)
         node.func = ctx.place(ast.Call(resolve, [node.func], []), node)

@@ -7,6 +7,7 @@ from functools import cached_property
 from types import FunctionType
 from typing import Any
 
+from errwrap.construction import class_attribute
 from errwrap.errors import ConversionError, Finding, SourceUnavailableError, UnsupportedError
 from errwrap.ownership import OPTED_OUT
 from errwrap.reach import functions_within, held_by
@@ -28,7 +29,9 @@ def convert_class(cls: type, convert: Convert) -> type:
     holders: list[object] = []
     for owner in _with_nested_classes(cls):
         for name, member in vars(owner).items():
-            if parts := _plain_parts(member):
+            # To assign to a name such as `__class__` or `__name__` would run the metaclass's descriptor.
+            is_assignable = not hasattr(type(class_attribute(type(owner), name)), "__set__")
+            if is_assignable and (parts := _plain_parts(member)):
                 plain.append((owner, name, member, parts))
                 holders += [value for part in parts for value in held_by(part)]
             else:

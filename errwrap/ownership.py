@@ -44,7 +44,7 @@ def is_users_function(function: FunctionType, home: str) -> bool:
     if path.startswith("<"):
         # dataclasses, attrs and namedtuple `exec` special methods, and then name them after the class.
         is_generated = function.__name__.startswith("__") and function.__qualname__ != code.co_qualname
-        if is_generated or path.startswith("<frozen "):
+        if is_generated or code.co_qualname.startswith("__create_fn__.") or path.startswith("<frozen "):
             return False
         path = str(namespace.get("__file__"))
     if _INSTALLED.intersection(path.split(os.sep)):

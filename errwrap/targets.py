@@ -41,13 +41,13 @@ def replace_function(target: Any, convert: Convert) -> Any:
             if next(functions_within([part], 2), None) is not None:  # Not None, nor an `attrgetter`.
                 target = getattr(target, setter)(replace_function(part, convert))
         return target
-    if isinstance(target, cached_property | partialmethod):
+    if isinstance(target, cached_property):
         descriptor: Any = copy.copy(target)
         descriptor.func = replace_function(target.func, convert)
         return descriptor
-    if type(target) is partial:
-        applied = partial(replace_function(target.func, convert), *target.args, **target.keywords)
-        applied.__dict__.update(target.__dict__)
+    if type(target) in (partial, partialmethod):
+        applied = type(target)(replace_function(target.func, convert), *target.args, **target.keywords)
+        applied.__dict__.update(target.__dict__ | applied.__dict__)
         return applied
     raise _unreachable(target)
 

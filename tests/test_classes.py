@@ -248,6 +248,20 @@ def test_abstract_members_stay_abstract():
     assert Shape.area(None) == "mark!"
 
 
+def test_members_named_like_the_types_own_attributes():
+    @marked
+    class Proxy:
+        @property
+        def __class__(self):
+            return "mark"
+
+        @property
+        def __name__(self):
+            return "mark"
+
+    assert (Proxy().__class__, Proxy().__name__, Proxy.__name__) == ("mark!", "mark!", "Proxy")
+
+
 def test_metaclasses_that_guard_their_attributes():
     class Frozen(type):
         def __setattr__(cls, name, value):

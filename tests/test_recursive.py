@@ -252,16 +252,16 @@ def test_passes_are_not_applied_twice():
     assert deep(root)() == ["mark!"] * 6
 
 
-def test_a_callee_is_called_as_it_is_now():
-    def callee(x=1):
-        return x
-
+@pytest.mark.parametrize("callee", [leaf, lambda suffix="", *, more="": "mark" + suffix + more])
+def test_a_callee_is_called_as_it_is_now(callee, monkeypatch):
     converted = deep(call)
-    assert converted(callee) == 1
-    callee.__defaults__ = (2,)
-    assert converted(callee) == 2
-    callee.__code__ = (lambda x: "mark").__code__
-    assert converted(callee) == "mark!"
+    assert converted(callee) == converted(callee) == "mark!"
+    monkeypatch.setattr(callee, "__defaults__", ("a",))
+    assert converted(callee) == "mark!a"
+    monkeypatch.setattr(callee, "__kwdefaults__", {"more": "b"})
+    assert converted(callee) == "mark!ab"
+    monkeypatch.setattr(callee, "__code__", (lambda x: "marked").__code__)
+    assert converted(callee) == "marked!"
 
 
 def test_a_pass_that_reads_the_function_runs_for_each_closure():
@@ -275,6 +275,7 @@ def test_a_pass_that_reads_the_function_runs_for_each_closure():
     assert [converted(closure) for closure in closures * 2] == [1, 2, 1, 2]
 
 
+@pytest.mark.filterwarnings("error")
 def test_libraries_and_generated_members_are_called_as_they_are():
     @dataclasses.dataclass
     class Data:
@@ -300,7 +301,7 @@ def test_libraries_and_generated_members_are_called_as_they_are():
 
 def test_only_the_functions_own_installed_package(tmp_path, monkeypatch):
     files = {
-        "own_package/__init__.py": "from . import b\nimport other_package\ndef f(): return b.g(), other_package.g()",
+        "own_package/__init__.py": "from . import b\nimport other_package as o\nf = lambda: (b.g(), o.g())",
         "own_package/b.py": "def g(): return 'mark'",
         "other_package.py": "def g(): return 'mark'",
     }
@@ -422,6 +423,21 @@ def test_cloudpickle(tmp_path):
     (tmp_path / "pickled").write_bytes(cloudpickle.dumps(converted))
     result = python(tmp_path, "-c", "import pickle; print(*pickle.load(open('pickled', 'rb'))())")
     assert (result.stdout, result.stderr) == ("mark! mark! mark!\n", "")
+
+
+def test_cloudpickle_takes_a_scripts_text_along(tmp_path):
+    text = """
+        import cloudpickle, errwrap, projects
+        def helper(): return "mark"
+        @errwrap.convert(passes=[projects.Mark], recursive=True)
+        def root(): return helper()
+        with open("pickled", "wb") as file: cloudpickle.dump(root, file)
+    """
+    write(tmp_path, {"script.py": text})
+    python(tmp_path, "script.py")
+    (tmp_path / "script.py").unlink()
+    result = python(tmp_path, "-c", "import pickle; print(pickle.load(open('pickled', 'rb'))())")
+    assert (result.stdout, result.stderr) == ("mark!\n", "")
 
 
 def test_importing_is_light_and_converting_imports_nothing(tmp_path):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
 from errwrap.pipeline import Recipe
@@ -20,12 +20,13 @@ def load(reference: str) -> Any:
     if module.endswith(".py") or not all(name.isidentifier() for name in (*module.split("."), *names)):
         raise UsageError(f"{reference!r} is not of the form module:name, such as app.models:step")
     try:
-        found = import_module(module)
+        __import__(module)  # Unlike `import_module`, it keeps importlib's frames out of tracebacks.
     except ModuleNotFoundError as error:
         if not is_about(error, module):
             raise
         hint = "" if colon or "." not in module else "; put a colon between a module and a name in it"
         raise UsageError(f"there is no module named {module}{hint}") from None
+    found = sys.modules[module]
     for name in names:
         if not hasattr(found, name):
             raise UsageError(f"the module {module} has no {path}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
+from types import FrameType
 
 from errwrap.errors import ConversionWarning
 from errwrap.runtime.hiding import is_errwraps
@@ -11,10 +12,18 @@ from errwrap.runtime.hiding import is_errwraps
 
 def warn(message: str) -> None:
     """Issue a `ConversionWarning` at the line that called into errwrap."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back is not None and is_errwraps(frame):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, ConversionWarning, stacklevel=level)
+    frame: FrameType | None = sys._getframe()
+    # The frozen frames are importlib's and runpy's.
+    while frame is not None and (is_errwraps(frame) or frame.f_code.co_filename.startswith("<frozen ")):
+        frame = frame.f_back
+    if frame is None:
+        warnings.warn_explicit(message, ConversionWarning, "errwrap", 0)
+        return
+    namespace = frame.f_globals
+    where = frame.f_code.co_filename, frame.f_lineno or 0, str(namespace.get("__name__"))
+    warnings.warn_explicit(
+        message, ConversionWarning, *where, namespace.setdefault("__warningregistry__", {})
+    )
 
 
 def warn_unconverted(reason: object) -> None:

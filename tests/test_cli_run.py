@@ -74,7 +74,7 @@ def test_a_refusal(tmp_path):
     assert "while is not supported" in result.stderr
     result = run(tmp_path, "--pass", "projects:NoWhile", "--fallback", "a.py")
     assert (result.returncode, result.stdout) == (0, "ran\n")
-    assert "left unconverted" in result.stderr
+    assert result.stderr.startswith("errwrap:0: ConversionWarning: left unconverted")
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,7 @@ def test_a_refusal(tmp_path):
         (["--pass", "projects.Mark", "a.py"], "put a colon"),
         (["--pass", "os:sep", "a.py"], "a str is not a pass"),
         (["--package", "a/b", "a.py"], "not the name of a package"),
+        (["--package", "absent", "a.py"], "there is no package named absent"),
         (["--what", "a.py"], "--what"),
     ],
 )

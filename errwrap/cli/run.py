@@ -67,6 +67,10 @@ def _hook(packages: Sequence[str], passes: list[Any], fallback: bool) -> None:
         install_import_hook(packages, passes=passes, fallback=fallback)
     except ValueError as error:
         raise UsageError(f"--package: {error}") from None
+    # A misspelt name would convert nothing. To look for a submodule would run its package too early.
+    for top in (package.partition(".")[0] for package in packages):
+        if top not in sys.modules and find_spec(top) is None:
+            raise UsageError(f"--package: there is no package named {top}")
 
 
 def _script_spec(path: str) -> ModuleSpec:

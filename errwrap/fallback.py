@@ -13,8 +13,7 @@ from errwrap.runtime.hiding import is_errwraps
 def warn(message: str) -> None:
     """Issue a `ConversionWarning` at the line that called into errwrap."""
     frame: FrameType | None = sys._getframe()
-    # The frozen frames are importlib's and runpy's.
-    while frame is not None and (is_errwraps(frame) or frame.f_code.co_filename.startswith("<frozen ")):
+    while frame is not None and _is_machinery(frame):
         frame = frame.f_back
     if frame is None:
         warnings.warn_explicit(message, ConversionWarning, "errwrap", 0)
@@ -28,3 +27,9 @@ def warn(message: str) -> None:
 
 def warn_unconverted(reason: object) -> None:
     warn(f"left unconverted: {reason}")
+
+
+def _is_machinery(frame: FrameType) -> bool:
+    """errwrap's frames, those of `python -m errwrap`, and the frozen ones of importlib and runpy."""
+    is_command = frame.f_globals.get("__package__") == "errwrap"
+    return is_errwraps(frame) or is_command or frame.f_code.co_filename.startswith("<frozen ")

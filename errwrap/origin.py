@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
+from weakref import WeakValueDictionary
 
 #: The node attribute that holds a `Mark`.
 MARK = "_errwrap_mark"
@@ -30,10 +32,26 @@ class Origin(NamedTuple):
 class Shared:
     """Copies of a tree share these objects, so that they keep their identity."""
 
-    __slots__ = ()
+    __slots__ = ("__weakref__",)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Some passes copy a tree by pickling it.
+        _pickled[token := os.urandom(16)] = self
+        return _unpickled, (token, type(self), self._arguments())
+
+    def _arguments(self) -> list[object]:
+        """What makes an object like this one in another process."""
+        return [getattr(self, name) for name in self.__slots__]
+
+
+_pickled: WeakValueDictionary[bytes, Shared] = WeakValueDictionary()
+
+
+def _unpickled(token: bytes, kind: Callable[..., Shared], arguments: list[object]) -> Shared:
+    return _pickled.get(token) or kind(*arguments)
 
 
 class Source(Shared):
@@ -116,7 +134,7 @@ def origin_at(mark: Mark) -> Origin:
 def origin_of(node: object) -> Origin | None:
     """Where an `ast` or `gast` node came from.
 
-    A node that a pass makes gets its origin when that pass ends; until then this returns None.
+    A node that a pass makes has none. When the pass ends, the tree gets a copy of it that has one.
     """
     mark = mark_of(node)
     return None if mark is None else origin_at(mark)

@@ -19,7 +19,7 @@ from errwrap.compiler.steps import Pass, steps_of
 from errwrap.errors import ConversionError, Finding, SourceUnavailableError
 from errwrap.origin import mark_of
 from errwrap.runtime.tags import tag_of
-from errwrap.trees import Function, copy_tree
+from errwrap.trees import FUNCTIONS, Function, copy_tree
 
 NodeT = TypeVar("NodeT")
 
@@ -64,6 +64,7 @@ def parse(function: FunctionType) -> tuple[Function, Context]:
 
 
 def transform(node: NodeT, ctx: Context) -> NodeT:
+    _check_arguments(node, ctx)
     tree: Any = node
     if type(tree).__name__ == "Module":
         tree.body = [transform(statement, ctx) for statement in tree.body]
@@ -71,6 +72,7 @@ def transform(node: NodeT, ctx: Context) -> NodeT:
     tree = from_gast(tree)
     mark = mark_of(tree)
     is_root = mark is not None and mark[0].home is ctx._source and mark[1:] == ctx._home[1:]
+    is_root = is_root and isinstance(tree, FUNCTIONS)
     if is_root or (mark is None and getattr(tree, "name", None) == ctx.name and _holds_any_mark(tree)):
         tree = accept(tree, ctx, ctx._pass, {})
         wrapper.wrap(tree)
@@ -81,6 +83,7 @@ def transform(node: NodeT, ctx: Context) -> NodeT:
 
 
 def build(node: object, ctx: Context) -> FunctionType:
+    _check_arguments(node, ctx)
     if ctx._function is None:
         raise ConversionError("this function is being converted with its module, and is built with it")
     # The result keeps its tree, so it must not be the caller's.
@@ -107,7 +110,14 @@ def _compile(root: Function, ctx: Context, is_wrapped: bool) -> Blueprint:
     except blame.COMPILE_ERRORS as error:
         if len(ctx._history) == 1:
             raise
-        raise blame.invalid(ctx, shell.compile) from error
+        raise blame.invalid(ctx, lambda tree: builder.check(tree, shell)) from error
+
+
+def _check_arguments(node: object, ctx: object) -> None:
+    if not isinstance(node, ast.AST):
+        raise TypeError(f"expected an ast or gast node, not a {type(node).__name__}")
+    if not isinstance(ctx, Context):
+        raise TypeError(f"expected the Context that parse() returned, not a {type(ctx).__name__}")
 
 
 def _holds_any_mark(tree: ast.AST) -> bool:

@@ -94,8 +94,8 @@ def copy_tree(root: NodeT) -> NodeT:
 def is_docstring(statement: ast.AST) -> bool:
     return (
         isinstance(statement, ast.Expr)
-        and isinstance(statement.value, ast.Constant)
-        and isinstance(statement.value.value, str)
+        and isinstance(value := statement.__dict__.get("value"), ast.Constant)
+        and isinstance(value.__dict__.get("value"), str)
     )
 
 

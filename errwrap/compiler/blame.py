@@ -13,26 +13,17 @@ from errwrap.origin import Mark, mark_of
 from errwrap.trees import Function, children, walk
 
 #: What `compile` raises for a tree that it cannot take.
-COMPILE_ERRORS = (TypeError, ValueError, SyntaxError, SystemError, AttributeError)
+COMPILE_ERRORS = (TypeError, ValueError, SyntaxError, SystemError, AttributeError, KeyError)
 _MALFORMED = (TypeError, ValueError)
 
 
 def crashed(name: str, error: Exception, ctx: Context) -> ConversionError:
-    mark, depth = ctx._home, 0
-    entry = error.__traceback__
-    while entry is not None:
-        frame, entry, depth = entry.tb_frame, entry.tb_next, depth + 1
-        code, variables = frame.f_code, frame.f_locals
-        for parameter in code.co_varnames[: code.co_argcount]:
-            value = variables.get(parameter)
-            if isinstance(value, ast.AST) and (found := mark_of(value)):
-                mark = found
-                break
+    mark = _last_seen(error, ctx)
     if isinstance(error, RecursionError):
         message = (
             f"the pass {name} ran out of stack: {ctx.name} is nested too deeply for it, or it never stops"
         )
-        hint = "split the function, or raise sys.setrecursionlimit(); errwrap.Converter recurses less"
+        hint = "split the function, or raise sys.setrecursionlimit()"
         return PassError(Finding(message, _shown(mark, ctx), hint))
     # A pass may only have tripped over what an earlier one left.
     if len(ctx._history) > 1 and _is_malformed(ctx._snapshot.restored()):
@@ -43,8 +34,10 @@ def crashed(name: str, error: Exception, ctx: Context) -> ConversionError:
 
 
 def bad_result(name: str, result: object, ctx: Context) -> PassError:
-    what = "nothing" if result is None else f"a {type(result).__name__}"
+    what = "nothing" if result is None else f"a value of type {type(result).__name__}"
     hint = "return the function's node, from visit_FunctionDef too"
+    if isinstance(result, list | ast.Module):
+        hint = "return the function alone, and put other statements inside it"
     return PassError(Finding(f"the pass {name} returned {what}, not a function", heading_at(ctx._home), hint))
 
 
@@ -60,19 +53,47 @@ def invalid(ctx: Context, check: Callable[[Function], object]) -> PassError:
     for name, snapshot in reversed(ctx._history[1:]):
         tree = snapshot.restored()
         try:
+            _check_alone(tree)  # Python words a fault in the signature better than our own code would.
             check(tree)
         except COMPILE_ERRORS as error:
             culprit = name, tree, error
         else:
             break
     if culprit is None:
-        return PassError(
-            Finding(f"the pass {ctx._history[-1][0]} left an invalid tree", heading_at(ctx._home))
-        )
+        return left_invalid(ctx._history[-1][0], "Python cannot compile it", ctx._home, ctx)
     name, tree, cause = culprit
     reason = cause.msg if isinstance(cause, SyntaxError) else cause
-    mark = mark_of(_node_at_fault(tree, cause)) or ctx._home
-    return PassError(Finding(f"the pass {name} left an invalid tree: {reason}", _shown(mark, ctx)))
+    if 'field "lineno" missing' in str(reason):  # Every node has been given one.
+        reason = "something that is not a node, such as a nested list, stands where a node belongs"
+    node = _node_at_fault(tree, cause)
+    # Passes that share a crossing to gast share a snapshot, but their nodes say who made them.
+    makers = {mark[0].generated_by for mark in map(mark_of, walk(node)) if mark}
+    suspects = makers.intersection(str(name).split(" + "))
+    return left_invalid(
+        suspects.pop() if len(suspects) == 1 else name, reason, mark_of(node) or ctx._home, ctx
+    )
+
+
+def left_invalid(name: str | None, reason: object, mark: Mark | None, ctx: Context) -> PassError:
+    return PassError(Finding(f"the pass {name} left an invalid tree: {reason}", mark and _shown(mark, ctx)))
+
+
+def _last_seen(error: Exception, ctx: Context) -> Mark:
+    """The node that the innermost frame with a node was given, or had got to in a loop over the tree."""
+    found = home = ctx._home
+    entry = error.__traceback__
+    while entry is not None:
+        frame, entry = entry.tb_frame, entry.tb_next
+        nodes = {name: value for name, value in frame.f_locals.items() if issubclass(type(value), ast.AST)}
+        marks = {name: mark for name, node in nodes.items() if (mark := mark_of(node)) and mark is not home}
+        given = [
+            marks[name] for name in frame.f_code.co_varnames[: frame.f_code.co_argcount] if name in marks
+        ]
+        narrowest = min(
+            marks.values(), key=lambda mark: (mark[3] - mark[1], mark[4] - mark[2]), default=found
+        )
+        found = given[0] if given else narrowest if found is home else found
+    return found
 
 
 def _shown(mark: Mark, ctx: Context) -> Excerpt:

@@ -9,14 +9,15 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from errwrap.compiler import templates
-from errwrap.compiler.names import Names
+from errwrap.compiler.dialects import from_gast, is_gast
+from errwrap.compiler.names import BOUND, Binding, Names
 from errwrap.compiler.outline import Outlined, Outliner
 from errwrap.compiler.shell import Shell
 from errwrap.compiler.snapshots import Snapshot
 from errwrap.errors import ConversionWarning, Finding
 from errwrap.excerpts import excerpt_at
 from errwrap.origin import MARK, Mark, Source, mark_of, set_mark
-from errwrap.trees import children, walk
+from errwrap.trees import SINGLETONS, children, walk
 
 T = TypeVar("T")
 
@@ -31,7 +32,7 @@ class Context:
         self, snapshot: Snapshot, names: Names, shell: Shell | None, function: FunctionType | None
     ) -> None:
         self._home: Mark = snapshot.states[0][MARK]
-        self._source: Source = self._home[0].source
+        self._source: Source = self._home[0].home
         self._names = names
         self._shell = shell
         self._function = function
@@ -76,7 +77,9 @@ class Context:
 
     def bind(self, value: object) -> ast.expr:
         """An expression that gives this very object."""
-        return ast.Name(self._names.bind(value), ast.Load())
+        node = ast.Name(self._names.bind(value), ast.Load())
+        node.__dict__[BOUND] = Binding(node.id, value)
+        return node
 
     def place(self, new: T, at: ast.AST) -> T:
         """Locate the new nodes in `new`, a node or a list of them, at the node `at`. Returns `new`."""
@@ -84,7 +87,9 @@ class Context:
         author = mark[0].derive(self._pass, False, mark[0].site)
         pending: list[Any] = list(new) if isinstance(new, list) else [new]
         for node in pending:
-            if MARK not in node.__dict__:
+            # A snippet that a pass reuses may still have its place in another function.
+            had = mark_of(node)
+            if had is None or (not had[0].is_user and had[0].home is not self._source):
                 set_mark(node, (author, *mark[1:]))
                 pending += children(node)
         return new
@@ -94,7 +99,7 @@ class Context:
 
         Put both where the block was. With `via`, they call `via(helper)`, which returns `helper()`.
         """
-        return self._outlines().outline(list(statements), via)
+        return self._outlines().outline([from_gast(s) if is_gast(s) else s for s in statements], via)
 
     def error(self, node: ast.AST, message: str, hint: str | None = None) -> None:
         """Refuse `node`. When the passes have run, one `UnsupportedError` shows every refusal."""
@@ -128,4 +133,8 @@ class Context:
         """A node that this pass made has no origin yet, so the first that it holds is used."""
         if not isinstance(node, ast.AST):
             raise TypeError(f"expected a node of the tree, not a {type(node).__name__}")
+        if isinstance(node, SINGLETONS):  # Python shares one `Add` among all additions.
+            states = self._snapshot.states
+            holders = [state for state in states if node is state.get("op") or node in state.get("ops", ())]
+            return holders[0][MARK] if len(holders) == 1 else self._home
         return mark_of(node) or next(filter(None, map(mark_of, walk(node))), self._home)

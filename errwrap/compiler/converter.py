@@ -9,7 +9,8 @@ from typing import Any
 from errwrap.compiler.context import Context
 from errwrap.trees import FUNCTIONS, Function
 
-_SCOPES = (*FUNCTIONS, ast.ClassDef)
+# By name, so that gast's classes count too.
+_SCOPES = frozenset(kind.__name__ for kind in (*FUNCTIONS, ast.ClassDef))
 
 
 class Converter(ast.NodeTransformer):
@@ -28,16 +29,18 @@ class Converter(ast.NodeTransformer):
 
     @property
     def functions(self) -> list[Function]:
-        return [scope for scope in self.scopes if not isinstance(scope, ast.ClassDef)]
+        scopes: Any = self.scopes
+        return [scope for scope in scopes if type(scope).__name__ != "ClassDef"]
 
     @property
     def classes(self) -> list[ast.ClassDef]:
-        return [scope for scope in self.scopes if isinstance(scope, ast.ClassDef)]
+        scopes: Any = self.scopes
+        return [scope for scope in scopes if type(scope).__name__ == "ClassDef"]
 
     def visit(self, node: ast.AST) -> Any:
         outer = self.scopes
-        if isinstance(node, _SCOPES):
-            self.scopes = (*outer, node)
+        if type(node).__name__ in _SCOPES:
+            self.scopes = (*outer, node)  # type: ignore[arg-type]
         try:
             return getattr(self, f"visit_{type(node).__name__}", self.generic_visit)(node)
         finally:
@@ -48,6 +51,7 @@ class Converter(ast.NodeTransformer):
         sees_all = (
             type(self).visit is not Converter.visit or type(self).generic_visit is not Converter.generic_visit
         )
+        sees_contexts = any(hasattr(self, name) for name in ("visit_Load", "visit_Store", "visit_Del"))
         stack = [(node, self._replace_children(node))]
         result = None
         while stack:
@@ -58,9 +62,10 @@ class Converter(ast.NodeTransformer):
                 result = stack.pop()[0]
             if child is None:
                 continue
-            if sees_all or isinstance(child, _SCOPES) or hasattr(self, f"visit_{type(child).__name__}"):
+            name = type(child).__name__
+            if sees_all or name in _SCOPES or hasattr(self, f"visit_{name}"):
                 result = self.visit(child)
-            elif type(child) is ast.Name and not hasattr(self, f"visit_{type(child.ctx).__name__}"):
+            elif type(child) is ast.Name and not sees_contexts:
                 result = child
             else:
                 stack.append((child, self._replace_children(child)))

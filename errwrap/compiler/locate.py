@@ -25,9 +25,9 @@ class Definitions:
         self._by_line: dict[tuple[int, str], list[tuple[Function, str | None]]] = {}
         pending = [(tree, class_name)]
         for node, class_name in pending:
-            if isinstance(node, FUNCTIONS):
+            mark = mark_of(node)
+            if isinstance(node, FUNCTIONS) and (mark is None or mark[0].is_user):
                 # A converted function's tree has lost its decorators, but its origin remembers them.
-                mark = mark_of(node)
                 for line in {first_line(node), mark[0].first_line if mark else first_line(node)}:
                     self._by_line.setdefault((line, name_of(node)), []).append((node, class_name))
             if isinstance(node, ast.ClassDef):
@@ -41,16 +41,24 @@ class Definitions:
         found = self._by_line.get((code.co_firstlineno, code.co_name), [])
         if len(found) < 2:
             return found
-        spans = {((a, c), (b, d)) for a, b, c, d in code.co_positions() if a and b and c is not None and d}
+        return sorted(found, key=lambda candidate: _misfit(candidate[0], code))
 
-        def misfit(candidate: tuple[Function, str | None]) -> tuple[int, int, int]:
-            node = candidate[0]
-            body = node.body if isinstance(node, ast.Lambda) else node
-            start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
-            outside = sum(not start <= low <= high <= end for low, high in spans)
-            return outside, end[0] - start[0], end[1] - start[1]
+    def is_ambiguous(self, code: CodeType) -> bool:
+        """Whether positions leave a choice, as for copies that a pass made and then changed."""
+        nodes = [node for node, _ in self.find(code)]
+        if len(nodes) < 2:
+            return False
+        best = _misfit(nodes[0], code)
+        return len({ast.dump(node) for node in nodes if _misfit(node, code) == best}) > 1
 
-        return sorted(found, key=misfit)
+
+def _misfit(node: Function, code: CodeType) -> tuple[int, ...]:
+    spans = {((a, c), (b, d)) for a, b, c, d in code.co_positions() if a and b and c is not None and d}
+    body = node.body if isinstance(node, ast.Lambda) else node
+    start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+    outside = sum(not start <= low <= high <= end for low, high in spans)
+    # Under `-X no_debug_ranges` there are no columns to go by.
+    return (outside, end[0] - start[0], end[1] - start[1]) if spans else ()
 
 
 class File:
@@ -123,6 +131,6 @@ def _block_end(lines: Sequence[str], start: int, indent: str) -> int:
     deeper = (indent + " ", indent + "\t")
     for index in range(start, len(lines)):
         line = lines[index]
-        if not line.startswith(deeper) and line.lstrip(" \t\f")[:1] not in "\n#)]" and "\f " not in line:
+        if not line.startswith(deeper) and line.lstrip(" \t")[:1] not in "\r\n\f#)]":
             return index
     return len(lines)

@@ -4,8 +4,28 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Container, Mapping
+from types import BuiltinFunctionType, FunctionType, ModuleType
 
 from errwrap.compiler.snapshots import Snapshot
+from errwrap.origin import Shared
+
+#: The node attribute that holds a `Binding`.
+BOUND = "_errwrap_bound"
+# Other objects may run any code when asked for a name.
+_NAMED = (FunctionType, BuiltinFunctionType, ModuleType, type)
+
+
+class Binding(Shared):
+    """What a name stands for, so that it means the same when it is used in another function."""
+
+    __slots__ = ("name", "value")
+
+    def __init__(self, name: str, value: object) -> None:
+        self.name = name
+        self.value = value
+
+    def _arguments(self) -> list[object]:
+        return ["", None]  # The object stays in this process.
 
 
 class Names:
@@ -42,7 +62,8 @@ class Names:
     def bind(self, value: object, stem: str | None = None) -> str:
         name = self._name_of_bound.get(id(value))
         if name is None:
-            stem = stem or getattr(value, "__name__", None)
+            if stem is None and type(value) in _NAMED:
+                stem = getattr(value, "__name__", None)
             name = self.new(stem if type(stem) is str and stem.isidentifier() else "bound")
             self._name_of_bound[id(value)] = name
             self.bound[name] = value

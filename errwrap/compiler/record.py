@@ -9,10 +9,11 @@ from types import CodeType
 from typing import Any
 
 from errwrap.compiler.locate import Definitions, file_for
+from errwrap.compiler.names import BOUND, Binding
 from errwrap.compiler.snapshots import Snapshot
 from errwrap.compiler.source import Parsed, parses, shell_for
-from errwrap.errors import ConversionError
-from errwrap.origin import MARK, Source, Span, is_users
+from errwrap.errors import ConversionError, Finding
+from errwrap.origin import MARK, Source, Span
 from errwrap.runtime.tags import Position
 from errwrap.trees import copy_tree, walk
 
@@ -40,9 +41,15 @@ class Record:
     def parsed(self, code: CodeType, namespace: dict[str, Any]) -> Parsed:
         """A copy of the tree that `code`, which has this record, was compiled from."""
         file = file_for(self.source.filename, self.source.lines)
+        definitions = file.definitions if self.tree is None else self._definitions
+        if definitions.is_ambiguous(code):
+            message = (
+                f"{code.co_qualname} cannot be told from another definition on line {code.co_firstlineno}"
+            )
+            raise ConversionError(Finding(message, hint="apply all the passes in one conversion"))
         if self.tree is None:
-            return next(parses(file, code, namespace))
-        found = [pair for pair in self._definitions.find(code) if is_users(pair[0])]
+            return next(parses(file, code, namespace, whole=True))
+        found = definitions.find(code)
         if not found:
             raise ConversionError(
                 f"{code.co_qualname} was made by a pass, and cannot be converted or listed on its own; "
@@ -52,6 +59,9 @@ class Record:
         node = copy_tree(node)
         if not isinstance(node, ast.Lambda):
             node.decorator_list = []
+        for name in walk(node) if self.bound else ():
+            if type(name) is ast.Name and name.id in self.bound:
+                name.__dict__[BOUND] = Binding(name.id, self.bound[name.id])
         shell = shell_for(
             file, code, namespace, class_name, "".join(file.lines[node.lineno - 1 : node.end_lineno])
         )

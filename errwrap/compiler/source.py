@@ -41,6 +41,11 @@ def read(function: FunctionType) -> Parsed:
             for parsed in parses(file, code, namespace, whole=True):
                 if any(_same(twin, code) for twin in _twins(file, parsed.shell, code)):
                     return parsed
+            if not file.search(code) and _is_implicit(file, code):
+                message = (
+                    f"{code.co_qualname} has no source of its own: Python made it, not a def or a lambda"
+                )
+                raise SourceUnavailableError(Finding(message, hint="convert the function that you wrote"))
         except (SyntaxError, ValueError):
             continue
     # Any `exec` makes these names, so a text under one of them says nothing about this function.
@@ -112,6 +117,12 @@ def _twins(file: File, shell: Shell, code: CodeType) -> list[CodeType]:
         if not shell.pytest_arguments:
             file.codes = codes
     return codes.get((code.co_firstlineno, code.co_name), [])
+
+
+def _is_implicit(file: File, code: CodeType) -> bool:
+    """Whether the text does compile to `code`, as it does to an `__annotate__` function."""
+    shell = Shell((), None, code.co_firstlineno, code.co_flags & FUTURE_FLAGS)
+    return any(_same(twin, code) for twin in _twins(file, shell, code))
 
 
 def _same(ours: CodeType, running: CodeType) -> bool:

@@ -5,23 +5,22 @@ from __future__ import annotations
 import ast
 from _thread import RLock, allocate_lock
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from errwrap.compiler.context import Context
 from errwrap.compiler.converter import Converter
-from errwrap.origin import MARK, Mark
+from errwrap.compiler.survey import Replacements
+from errwrap.origin import MARK
 
 Pass = type[ast.NodeTransformer] | ast.NodeTransformer | Callable[[Any, Context], Any] | ModuleType
-
-#: For the `id` of each node that a visitor returned: the node, and the mark of the one it was given.
-Replacements = dict[int, tuple[ast.AST, Mark]]
 
 _VARARGS = 0x4
 _locks: WeakValueDictionary[int, Any] = WeakValueDictionary()
 _locks_lock = allocate_lock()
+_methods: WeakKeyDictionary[type, frozenset[str]] = WeakKeyDictionary()
 
 
 class GastPass:
@@ -53,6 +52,8 @@ class Step:
         self.given: Any = given.inner if isinstance(given, GastPass) else given
         named = self.given.func if isinstance(self.given, partial) else self.given
         self.name = str(getattr(named, "__name__", type(named).__name__))
+        #: The name in errors, which tells passes of one name apart.
+        self.label = self.name
         if isinstance(given, ModuleType):
             if not callable(getattr(given, "transform", None)):
                 raise TypeError(f"the module {self.name} is not a pass: it has no transform(node, ctx)")
@@ -67,11 +68,7 @@ class Step:
     def run(self, node: Any, ctx: Context, replacements: Replacements) -> Any:
         given = self.given
         if isinstance(given, type):
-            code = getattr(given.__init__, "__code__", None)  # type: ignore[misc]
-            takes_ctx = (
-                issubclass(given, Converter) and code and (code.co_argcount > 1 or code.co_flags & _VARARGS)
-            )
-            return _visit(given(ctx) if takes_ctx else given(), node, ctx, replacements)
+            return _visit(given(ctx) if _takes_context(given) else given(), node, ctx, replacements)
         if isinstance(given, ast.NodeVisitor):
             with _locks_lock:
                 lock = _locks.setdefault(id(given), RLock())
@@ -83,7 +80,22 @@ class Step:
 def steps_of(passes: Iterable[Pass]) -> tuple[Step, ...]:
     if isinstance(passes, str) or not isinstance(passes, Iterable):
         raise TypeError("passes must be a list of passes: write passes=[...]")
-    return tuple(map(Step, passes))
+    steps = tuple(map(Step, passes))
+    names = [step.name for step in steps]
+    for number, step in enumerate(steps, 1):
+        if names.count(step.name) > 1:
+            step.label = f"{step.name} (number {number} of {len(steps)})"
+    return steps
+
+
+def _takes_context(kind: type) -> bool:
+    """Other parameters of a visitor's `__init__` are its settings, and the context is none of them."""
+    code = getattr(kind.__init__, "__code__", None)  # type: ignore[misc]
+    if code is None:
+        return False
+    if code.co_argcount > 1:
+        return code.co_varnames[1] in ("ctx", "context")
+    return issubclass(kind, Converter) and bool(code.co_flags & _VARARGS)
 
 
 def _visit(visitor: ast.NodeVisitor, root: ast.AST, ctx: Context, replacements: Replacements) -> Any:
@@ -94,7 +106,9 @@ def _visit(visitor: ast.NodeVisitor, root: ast.AST, ctx: Context, replacements: 
             result = method(node, *args, **kwargs) if args or kwargs else method(node)
             if result is not node and (mark := getattr(node, MARK, None)) is not None:
                 for new in result if isinstance(result, list | tuple) else [result]:
-                    replacements.setdefault(id(new), (new, mark))
+                    marks = replacements.setdefault(id(new), (new, []))[1]
+                    if not marks or marks[-1] is not mark:
+                        marks.append(mark)
             return result
 
         return visit
@@ -107,20 +121,24 @@ def _visit(visitor: ast.NodeVisitor, root: ast.AST, ctx: Context, replacements: 
     shadowed = {name: state[name] for name in temporary if name in state}
     state.update(temporary)
     try:
-        return visitor.visit(root)
+        result = visitor.visit(root)
+        # A visitor that is no transformer only reads.
+        return root if result is None and not isinstance(visitor, ast.NodeTransformer) else result
     finally:
         for name in temporary:
             state.pop(name, None)
         state.update(shadowed)
 
 
-@lru_cache(maxsize=64)
 def _own_methods(kind: type) -> frozenset[str]:
+    if (known := _methods.get(kind)) is not None:
+        return known
     own = [base for base in kind.__mro__ if base not in Converter.__mro__]
     members = [(name, member) for base in own for name, member in vars(base).items()]
-    return frozenset(
+    known = _methods[kind] = frozenset(
         name
         for name, member in members
         if isinstance(member, FunctionType)
-        and (name in ("visit", "generic_visit") or (name.startswith("visit_") and hasattr(ast, name[6:])))
+        and (name in ("visit", "generic_visit") or (name.startswith("visit_") and name[6:] in vars(ast)))
     )
+    return known

@@ -8,11 +8,16 @@ import reprlib
 from functools import lru_cache
 from typing import Any
 
+from errwrap.compiler.dialects import from_gast, is_gast
 from errwrap.trees import BRANCH_FIELDS, copy_node, copy_tree, walk
+
+#: A node attribute: True for a name in a template's text, and False for one made from a string part.
+IS_TEMPLATE_TEXT = "_errwrap_is_template_text"
 
 _LITERALS = (int, float, complex, bytes, bool, type(None), type(...))
 # Fields that hold an identifier as a string. A keyword's name is left, so that `f(x=x)` means what it says.
 _IDENTIFIER_FIELDS = ("name", "arg", "attr", "asname", "rest")
+_BLOCKS = ("body", "finalbody")
 
 
 def statements(text: str, parts: dict[str, object]) -> list[ast.stmt]:
@@ -39,10 +44,12 @@ def with_context(node: Any, context: ast.expr_context) -> Any:
 
 @lru_cache(maxsize=1024)
 def _parse(text: str, mode: str) -> ast.AST:
+    if not isinstance(text, str):
+        raise TypeError(f"a template is text, not a {type(text).__name__}")
     tree: Any
     if mode == "eval":
         tree = ast.parse(f"(\n{text}\n)", "<template>", mode)
-    elif text.lstrip("\r\n")[:1] in (" ", "\t"):
+    elif _first_code_line(text)[:1] in (" ", "\t"):
         # Dedenting the text would change its multi-line strings.
         tree = ast.parse(f"if 1:\n{text.rstrip()}", "<template>")
         if len(tree.body) > 1:
@@ -53,7 +60,13 @@ def _parse(text: str, mode: str) -> ast.AST:
     for node in walk(tree):
         for name in node._attributes:
             node.__dict__.pop(name, None)
+        if type(node) is ast.Name:
+            node.__dict__[IS_TEMPLATE_TEXT] = True
     return tree  # type: ignore[no-any-return]
+
+
+def _first_code_line(text: str) -> str:
+    return next((line for line in text.split("\n") if line.strip()[:1] not in ("", "#")), "")
 
 
 class _Filling:
@@ -81,7 +94,7 @@ class _Filling:
             value = state.get(field)
             if type(value) is list and field != "ops":
                 state[field] = [new for item in value for new in self.expand(item)]
-                if field == "body" and not state[field] and not isinstance(node, ast.Module):
+                if value and not state[field] and field in _BLOCKS and not isinstance(node, ast.Module):
                     state[field] = [ast.Pass()]
             elif isinstance(value, ast.AST):
                 found = self.expand(value)
@@ -89,12 +102,16 @@ class _Filling:
                     name = getattr(value, "id", None) or getattr(value, "arg", None)
                     raise TypeError(f"the part {name!r} has {len(found)} nodes, in a place that takes one")
                 state[field] = found[0]
+        if isinstance(node, ast.Call):
+            arguments: list[Any] = node.args
+            node.keywords[:0] = [item for item in arguments if isinstance(item, ast.keyword)]
+            node.args = [item for item in arguments if not isinstance(item, ast.keyword)]
         return node
 
     def expand(self, template: Any) -> list[Any]:
         if type(template) is str and template in self.parts:  # In `global` and `nonlocal`.
             return [self.identifier(template, item) for item in self.items(template)]
-        if isinstance(template, ast.arg) and isinstance(self.parts.get(template.arg), list):
+        if isinstance(template, ast.arg) and isinstance(self.parts.get(template.arg), list | ast.arg):
             name = template.arg
             return [
                 self.node(name, x) if isinstance(x, ast.arg) else ast.arg(self.identifier(name, x))
@@ -120,12 +137,16 @@ class _Filling:
 
     def node(self, name: str, part: object) -> Any:
         if isinstance(part, ast.AST):
+            if is_gast(part):
+                return from_gast(part)
             if id(part) in self.used_nodes:
                 return copy_tree(part)
             self.used_nodes.add(id(part))
             return part
         if isinstance(part, str):
-            return ast.Name(self.identifier(name, part), ast.Load())
+            new = ast.Name(self.identifier(name, part), ast.Load())
+            new.__dict__[IS_TEMPLATE_TEXT] = False
+            return new
         if type(part) is tuple:
             return ast.Tuple([self.node(name, item) for item in part], ast.Load())
         if type(part) in _LITERALS:
@@ -135,7 +156,7 @@ class _Filling:
         )
 
     def identifier(self, name: str, part: object) -> str:
-        text = part.id if isinstance(part, ast.Name) else part
+        text = getattr(part, "id", part) if isinstance(part, ast.AST) else part
         if not isinstance(text, str):
             raise TypeError(f"the part {name!r} is a {type(part).__name__}, in a place that takes a name")
         if not text.isidentifier() or keyword.iskeyword(text):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import linecache
+import sys
 import tokenize
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +15,8 @@ Provider = Callable[[CodeType], str | None]
 ProviderT = TypeVar("ProviderT", bound=Provider)
 
 _providers: list[Provider] = []
+#: For each file, the spec or loader of the last load that we have seen. A reload makes a new one.
+_loads: dict[str, object] = {}
 
 
 def add_source_provider(provider: ProviderT) -> ProviderT:
@@ -45,6 +48,11 @@ def _texts(code: CodeType, namespace: dict[str, Any]) -> Iterator[Sequence[str]]
     # An unreadable file is only a text that we do not have.
     unreadable = suppress(OSError, ImportError, SyntaxError, ValueError)
     with unreadable:
+        # Old text passes the check if an edit only changed what leaves no bytecode, such as annotations.
+        load = namespace.get("__spec__") or namespace.get("__loader__")
+        if not filename.startswith("<") and (load is None or _loads.get(filename) is not load):
+            _loads[filename] = load
+            linecache.checkcache(filename)
         yield linecache.getlines(filename, namespace)
     if not filename.startswith("<"):
         # linecache may hold the text from before a reload, and splits a loader's text at form feeds.
@@ -58,6 +66,8 @@ def _texts(code: CodeType, namespace: dict[str, Any]) -> Iterator[Sequence[str]]
                 yield split_lines(loader.get_source(namespace["__spec__"].name) or "")
     if hasattr(linecache, "_getlines_from_code"):  # `-c` and the prompt, on newer versions.
         yield linecache._getlines_from_code(code)
+    if filename == "<string>" and sys.argv[:1] == ["-c"] and len(sys.argv) < len(sys.orig_argv):
+        yield split_lines(sys.orig_argv[-len(sys.argv)])
     for provider in tuple(_providers):
         text = provider(code)
         if not isinstance(text, str | None):

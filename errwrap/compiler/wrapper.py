@@ -62,7 +62,12 @@ def unwrap(root: ast.AST) -> bool:
 
 def _unwrapped(statement: Any) -> list[ast.stmt]:
     if type(statement) is ast.Try and _is_wrappers(statement):
-        return [item for item in statement.body if not (type(item) is ast.Pass and _is_wrappers(item))]
+        # What a later pass has added to the statement stays.
+        statement.handlers = [handler for handler in statement.handlers if not _is_wrappers(handler)]
+        if not statement.handlers:
+            statement.body, statement.orelse = statement.body + statement.orelse, []
+        if not statement.handlers and not statement.finalbody:
+            return [item for item in statement.body if not (type(item) is ast.Pass and _is_wrappers(item))]
     return [statement]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
+from collections.abc import Mapping
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -22,22 +24,23 @@ class _Around(NamedTuple):
     cells: frozenset[str]
     #: For a definition that was spliced in whole, the place where it was.
     site: Mark | None
-    #: Qualified names as they were compiled and as they should read, innermost first.
-    prefixes: tuple[tuple[str, str], ...]
+    #: Qualified names as they were compiled and as they should read.
+    prefixes: Mapping[str, str]
 
 
 class Finisher:
     def __init__(self, record: Record, lowering: Lowering | None) -> None:
         self.record = record
         self.lowering = lowering
+        self._helper_prefixes: dict[str, str] = {}
 
     def function(self, code: CodeType, name: str, qualname: str) -> CodeType:
         owner = Owner(self.record.source.filename, name, qualname, code.co_firstlineno)
-        return self._finish(code, _Around(owner, frozenset(), None, ()), owner)
+        return self._finish(code, _Around(owner, frozenset(), None, {}), owner)
 
     def module(self, code: CodeType) -> CodeType:
         owner = Owner(self.record.source.filename, code.co_name, code.co_qualname, code.co_firstlineno)
-        around = _Around(owner, frozenset(), None, ())
+        around = _Around(owner, frozenset(), None, {})
         swaps = self.lowering.constants if self.lowering else {}
         return code.replace(co_consts=self._constants(code, around, swaps))
 
@@ -46,7 +49,9 @@ class Finisher:
         helper = None
         if lowering is not None and lowering.helpers:
             helper = next(filter(None, map(lowering.helpers.get, code.co_names)), None)
-        name, qualname = (owner.name, owner.qualname) if owner else (code.co_name, _requalified(code, around))
+        name, qualname = (
+            (owner.name, owner.qualname) if owner else (code.co_name, self._requalified(code, around))
+        )
         filename, first_line, site = around.owner.filename, code.co_firstlineno, around.site
         if lowering is not None and first_line >= SPLICED_LINES:
             mark = lowering.spliced[first_line - SPLICED_LINES]
@@ -59,10 +64,13 @@ class Finisher:
             cells = frozenset(code.co_cellvars if code.co_flags & CO_OPTIMIZED else ())
             tag = Tag(owner)
         else:
-            owner, cells = around.owner, around.cells
+            owner, cells = around.owner, around.cells.union(code.co_cellvars)
             tag = Tag(owner)
             tag.generated_by, tag.helper_name = helper.generated_by, name
+            self._helper_prefixes[code.co_qualname] = owner.qualname
             tag.owner_locals = cells.intersection(code.co_freevars)
+            if lowering is not None and helper.qualname:
+                lowering.constants[helper.qualname] = qualname
             # Logging, warnings and profilers read the running frame's name, which no rewriter can reach.
             if not helper.is_named:
                 name, qualname = owner.name, owner.qualname
@@ -71,20 +79,20 @@ class Finisher:
             tag.temporaries = record.temporaries
         changes: dict[str, Any] = {}
         if lowering is not None:
-            inside = _Around(owner, cells, site, ((code.co_qualname, owner.qualname), *around.prefixes))
+            if lowering.helpers:
+                tag.has_helpers = True
+            inside = _Around(owner, cells, site, {**around.prefixes, code.co_qualname: owner.qualname})
             # A class body holds its own qualified name and first line as constants.
-            is_class = not code.co_flags & CO_OPTIMIZED
-            own: dict[Any, object] = (
-                {code.co_qualname: qualname, code.co_firstlineno: first_line} if is_class else {}
-            )
+            swaps: Mapping[Any, object] = lowering.constants
+            if not code.co_flags & CO_OPTIMIZED:
+                own: dict[Any, object] = {code.co_qualname: qualname, code.co_firstlineno: first_line}
+                swaps = ChainMap(own, lowering.constants)
             changes.update(
                 co_filename=filename,
                 co_name=name,
                 co_qualname=qualname,
                 co_firstlineno=first_line,
-                co_consts=self._constants(
-                    code, inside, lowering.constants | own if own else lowering.constants
-                ),
+                co_consts=self._constants(code, inside, swaps),
             )
             if lowering.spliced:
                 changes["co_linetable"] = line_table(self._positions(code, tag, site, first_line), first_line)
@@ -95,10 +103,19 @@ class Finisher:
             return code.replace(**changes)
         if record.is_wrapped:
             return with_handlers(code, tag, lowering is None, changes)
+        tag.is_clean = False
         changes["co_consts"] = (*changes.get("co_consts", code.co_consts), tag)
         return code.replace(**changes)
 
-    def _constants(self, code: CodeType, around: _Around, swaps: dict[Any, object]) -> tuple[object, ...]:
+    def _requalified(self, code: CodeType, around: _Around) -> str:
+        prefix = qualname = code.co_qualname
+        while around.prefixes and (prefix := prefix.rpartition(".")[0]):
+            # `compile` merges copies of a definition, so this may have the name of one in another helper.
+            if wanted := around.prefixes.get(prefix) or self._helper_prefixes.get(prefix):
+                return wanted + qualname[len(prefix) :]
+        return qualname
+
+    def _constants(self, code: CodeType, around: _Around, swaps: Mapping[Any, object]) -> tuple[object, ...]:
         return tuple(
             self._finish(value, around)
             if type(value) is CodeType
@@ -117,7 +134,7 @@ class Finisher:
         for index, position in enumerate(code.co_positions()):
             line = position[0]
             if line is not None and line >= SPLICED_LINES:
-                calls = _calls(spliced[line - SPLICED_LINES], site)
+                calls = _calls(spliced[line - SPLICED_LINES + (position[2] == 1)], site)
                 position = _position(calls[0]) if calls else elsewhere
                 if len(calls) > 1:
                     inlined[2 * index] = tuple(map(_inlined, calls[1:]))
@@ -147,10 +164,3 @@ def _inlined(mark: Mark) -> Inlined:
     author = mark[0]
     owner = Owner(author.source.filename, author.function, author.function, author.first_line)
     return Inlined(owner, author.source.module, _position(mark))
-
-
-def _requalified(code: CodeType, around: _Around) -> str:
-    for compiled, wanted in around.prefixes:
-        if code.co_qualname.startswith(f"{compiled}."):
-            return wanted + code.co_qualname[len(compiled) :]
-    return code.co_qualname

@@ -11,14 +11,17 @@ from typing import Any, NamedTuple
 from errwrap.compiler.shell import compile_quietly, nested_codes
 from errwrap.runtime.hiding import hidden_codes, hide_code
 
+# `types.coroutine` sets the second flag on code that has the first.
+_GENERATOR, _AWAITABLE = 0x20, 0x100
+
 
 class Blueprint(NamedTuple):
     """All of a conversion that does not depend on the function object."""
 
     code: CodeType
     #: None if the passes left the parameters alone. Otherwise, for each that has a default, the code of
-    #: one that a pass added, or None for the original's value.
-    defaults: Mapping[str, CodeType | None] | None = None
+    #: one that a pass added, None for the original's value, or the name that it had in the original.
+    defaults: Mapping[str, CodeType | str | None] | None = None
     keeps_doc: bool = True
     #: The code of each decorator that a pass added.
     decorators: tuple[CodeType, ...] = ()
@@ -31,6 +34,8 @@ def rebuild(
     defaults, keyword_defaults = original.__defaults__ or (), original.__kwdefaults__ or {}
     if blueprint.defaults is not None:
         defaults, keyword_defaults = _defaults_by_name(original, code, blueprint.defaults)
+    if old_code.co_flags & _AWAITABLE and code.co_flags & (_GENERATOR | _AWAITABLE) == _GENERATOR:
+        code = code.replace(co_flags=code.co_flags | _AWAITABLE)
     closure = closure or original.__closure__ or ()
     if code.co_freevars != old_code.co_freevars:
         closure = tuple(closure[old_code.co_freevars.index(name)] for name in code.co_freevars)
@@ -63,18 +68,22 @@ def rebuild(
 
 
 def _defaults_by_name(
-    original: FunctionType, code: CodeType, wanted: Mapping[str, CodeType | None]
+    original: FunctionType, code: CodeType, wanted: Mapping[str, CodeType | str | None]
 ) -> tuple[tuple[object, ...], dict[str, object]]:
     old_code = original.__code__
     positional = reversed(old_code.co_varnames[: old_code.co_argcount])
-    values = dict(zip(positional, reversed(original.__defaults__ or ()), strict=False))
-    values.update(original.__kwdefaults__ or {})
-    values.update({name: eval(added, original.__globals__) for name, added in wanted.items() if added})
-    names = [name for name in wanted if name in values]
+    given = dict(zip(positional, reversed(original.__defaults__ or ()), strict=False))
+    given.update(original.__kwdefaults__ or {})
+    values = {}
+    for name, default in wanted.items():
+        if isinstance(default, CodeType):
+            values[name] = eval(default, original.__globals__)
+        elif (default or name) in given:
+            values[name] = given[default or name]
     by_position = code.co_varnames[: code.co_argcount]
     return (
-        tuple(values[name] for name in names if name in by_position),
-        {name: values[name] for name in names if name not in by_position},
+        tuple(values[name] for name in values if name in by_position),
+        {name: values[name] for name in values if name not in by_position},
     )
 
 

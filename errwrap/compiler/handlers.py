@@ -10,7 +10,7 @@ they were. In Python it would read:
         try:
             error = rewrite(error)
         except BaseException as failure:
-            with suppress(BaseException):
+            with suppress(Exception):
                 error = recover(failure, error)
         raise
 
@@ -27,13 +27,16 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from errwrap.runtime.positions import NO_POSITION, line_table
+from errwrap.runtime.positions import instruction as _op
 from errwrap.runtime.tags import Tag
 from errwrap.runtime.tracebacks import recover, rewrite, rewrite_generated, rewrite_leaving_helper
 
 _OPS = opcode.opmap
 # The first instruction of `except`, `finally` and `with`, and of a generator's StopIteration handler.
 _HANDLER_STARTS = {_OPS["PUSH_EXC_INFO"], _OPS.get("CALL_INTRINSIC_1")}
+_RAISE_FROM = _op("RAISE_VARARGS", 2)
 _HANDLER_STACK = 5
+_GENERATORS = 0x20 | 0x80 | 0x200  # With coroutines and asynchronous generators.
 
 #: Where an exception goes: an offset in two-byte units, and `stack depth << 1 | push the offset`.
 _Target = tuple[int, int]
@@ -59,9 +62,14 @@ def with_handlers(code: CodeType, tag: Tag, untouched: bool, changes: dict[str, 
     constants = changes.get("co_consts", code.co_consts)
     names = code.co_names
     inner = rewrite if tag.generated_by is None and not tag.inlined else rewrite_generated
-    last = inner if tag.generated_by is None else rewrite_leaving_helper
-    shortcut = len(names) if untouched else None
-    instructions = code.co_code
+    instructions, old_table = code.co_code, code.co_exceptiontable
+    last = rewrite_leaving_helper if tag.generated_by or (tag.has_helpers and old_table) else inner
+    # A cause, or a group's members, may have been caught in hidden code.
+    untouched = untouched and _RAISE_FROM not in instructions and "ExceptionGroup" not in names
+    # Python ignores what a dropped generator raises, so an interrupt in the rewriter would be lost.
+    if_closing = not untouched and code.co_flags & _GENERATORS != 0
+    shortcut = len(names) if untouched or if_closing else None
+    operations = instructions[::2]
     appended: list[_Block] = []
     end = size = len(instructions) // 2
     table = bytearray()
@@ -69,7 +77,7 @@ def with_handlers(code: CodeType, tag: Tag, untouched: bool, changes: dict[str, 
 
     def append(rewriter: int, depth: int, then: _Target | None) -> _Target:
         nonlocal end
-        block = _block(rewriter, len(constants) + 2, shortcut)
+        block = _block(rewriter, len(constants) + 2, shortcut, if_closing)
         appended.append(block)
         start, end = end, end + len(block.code) // 2
         guarded = (depth + 2) << 1
@@ -86,11 +94,14 @@ def with_handlers(code: CodeType, tag: Tag, untouched: bool, changes: dict[str, 
 
     final = append(len(constants) + 1, 0, None)
     # Until the first RESUME the frame is not complete, and no exception can be handled in it.
-    covered = instructions[::2].index(_OPS["RESUME"]) + 1
+    covered = operations.index(_OPS["RESUME"]) + 1
     detours: dict[_Target, _Target] = {}
     deepest = 0
-    for start, stop, target in _entries(code.co_exceptiontable):
-        if instructions[target[0] * 2] in _HANDLER_STARTS and target not in detours:
+    entries = _entries(old_table) if old_table else []
+    # `except*` collects what its clauses raise, in handlers that start with no instruction of their own.
+    collects = entries and _OPS["CHECK_EG_MATCH"] in operations
+    for start, stop, target in entries:
+        if (collects or operations[target[0]] in _HANDLER_STARTS) and target not in detours:
             deepest = max(deepest, target[1] >> 1)
             detours[target] = append(len(constants), target[1] >> 1, target)
         _cover(table, covered, start, final)
@@ -101,47 +112,58 @@ def with_handlers(code: CodeType, tag: Tag, untouched: bool, changes: dict[str, 
         co_code=instructions + b"".join([block.code for block in appended]),
         co_linetable=changes.get("co_linetable", code.co_linetable) + b"".join([b.lines for b in appended]),
         co_exceptiontable=bytes(table + appended_table),
-        co_consts=(*constants, inner, last, recover, tag),
-        co_names=(*names, "__traceback__", "tb_next") if untouched else names,
+        co_consts=(*constants, inner, last, recover, Exception, GeneratorExit, tag),
+        co_names=names if shortcut is None else (*names, "__traceback__", "tb_next"),
         co_stacksize=max(code.co_stacksize, deepest + _HANDLER_STACK),
     )
     return code.replace(**changes)
 
 
 @lru_cache(maxsize=2048)
-def _block(rewriter: int, recoverer: int, names: int | None) -> _Block:
-    """The handler starts with the failed instruction's offset and the exception on the stack."""
+def _block(rewriter: int, recoverer: int, names: int | None, if_closing: bool) -> _Block:
+    """The handler starts with the failed instruction's offset and the exception on the stack.
+
+    With `names`, it skips the rewriter for an exception that has no other frame; with `if_closing`, only
+    for such a GeneratorExit.
+    """
     swap_in = _op("SWAP", 2) + _op("POP_TOP")
     # This restores the failed instruction's offset, and adds no entry to the traceback.
     reraise = _op("RERAISE", 1)
     call = _op("LOAD_CONST", rewriter) + _op("COPY", 2) + _call(0)
     if names is not None:
         shift = sys.version_info >= (3, 12)
-        jump = "POP_JUMP_IF_NONE" if shift else "POP_JUMP_FORWARD_IF_NONE"
-        below = _op("COPY", 1) + _op("LOAD_ATTR", names << shift) + _op("LOAD_ATTR", (names + 1) << shift)
-        call = below + _op(jump, len(call + swap_in) // 2) + call
+        # The exception that a generator raises in place of StopIteration has no traceback yet.
+        traceback = _op("COPY", 1) + _op("LOAD_ATTR", names << shift) + _op("COPY", 1)
+        below = traceback + _skip("NONE", _op("LOAD_ATTR", (names + 1) << shift))
+        shortcut = below + _skip("NONE", call + swap_in).removesuffix(call + swap_in)
+        if if_closing:
+            shortcut = _op("LOAD_CONST", recoverer + 2) + _op("CHECK_EXC_MATCH") + _skip("FALSE", shortcut)
+        call = shortcut + call
+    # If `recover` fails too, only an interrupt takes the place of the user's exception.
+    choose = _op("LOAD_CONST", recoverer + 1) + _op("CHECK_EXC_MATCH") + _skip("TRUE", _op("SWAP", 2))
     parts = (
         call,
         swap_in + reraise,
         _op("LOAD_CONST", recoverer) + _op("SWAP", 2) + _op("COPY", 3) + _call(1),
         swap_in + reraise,
-        _op("POP_TOP") + reraise,
+        choose + _op("POP_TOP") + reraise,
     )
     code = b"".join(parts)
     offsets = [len(b"".join(parts[:count])) // 2 for count in (1, 2, 3, 4)]
     return _Block(code, line_table([NO_POSITION] * (len(code) // 2), 0), *offsets)
 
 
+def _skip(condition: str, instructions: bytes) -> bytes:
+    """Pop a value, and run `instructions` unless it meets the condition."""
+    if "NOT_TAKEN" in _OPS:
+        instructions = _op("NOT_TAKEN") + instructions
+    jump = "POP_JUMP_IF_" if sys.version_info >= (3, 12) else "POP_JUMP_FORWARD_IF_"
+    return _op(jump + condition, len(instructions) // 2) + instructions
+
+
 def _call(arguments: int) -> bytes:
     """Call as a method is called, so the value above the callable is the first argument."""
     return (_op("PRECALL", arguments) if "PRECALL" in _OPS else b"") + _op("CALL", arguments)
-
-
-def _op(name: str, argument: int = 0) -> bytes:
-    sizes = opcode._inline_cache_entries  # type: ignore[attr-defined]
-    caches = sizes[_OPS[name]] if isinstance(sizes, list) else sizes.get(name, 0)
-    prefix = _op("EXTENDED_ARG", argument >> 8) if argument > 255 else b""
-    return prefix + bytes((_OPS[name], argument & 255)) + bytes(2 * caches)
 
 
 def _entries(table: bytes) -> list[tuple[int, int, _Target]]:

@@ -17,9 +17,9 @@ from errwrap.errors import Finding, PassError
 from errwrap.excerpts import excerpt_at
 from errwrap.origin import MARK, NOWHERE, Mark, Span
 from errwrap.runtime.bindings import Bound, without_temporaries
-from errwrap.trees import COMPREHENSIONS, DEFS, FUNCTIONS, body_start
+from errwrap.trees import COMPREHENSIONS, DEFS, FUNCTIONS, body_start, copy_node
 
-#: Line numbers from here on are indexes into `Lowering.spliced`.
+#: From here on, a line number plus its column is an index into `Lowering.spliced`.
 SPLICED_LINES = 1 << 26
 _INTROSPECTION = ("locals", "vars", "dir")
 # Hashable whatever they hold, so they can be constants themselves.
@@ -28,8 +28,10 @@ _PLAIN_CALLEES = (FunctionType, BuiltinFunctionType, MethodType, type)
 
 class Helper(NamedTuple):
     generated_by: str
-    #: Whether a pass chose its name, and so may rely on it.
+    #: Whether its code must keep the name that a pass chose, since a decorator is given it first.
     is_named: bool
+    #: The placeholder for its qualified name, if the function is named once it has been made.
+    qualname: str | None = None
 
 
 class Lowering:
@@ -67,10 +69,8 @@ class Lowering:
             kind = type(node)
             mark = state[MARK]
             author = mark[0]
-            if author.site is not None and "lineno" in state:
-                line = SPLICED_LINES + len(self.spliced)
-                self.spliced.append(mark)
-                self._edit(node, lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
+            if author.site is not None and "lineno" in state and state["lineno"] < SPLICED_LINES:
+                self._splice(node, mark)
             if kind is ast.Call:
                 callee: Any = state.get("func")
                 callees.add(id(callee))
@@ -84,9 +84,18 @@ class Lowering:
             elif kind is ast.Name and state.get("id") in bound:
                 self._bind(node, bound[state["id"]], id(node) in callees)
             elif kind in FUNCTIONS or kind in COMPREHENSIONS:
-                self._mark_helper(
-                    node, Helper(author.generated_by, kind in DEFS and state["name"] not in fresh)
-                )
+                self._mark_helper(node, author.generated_by, kind in DEFS and state["name"] not in fresh)
+
+    def _splice(self, node: Any, mark: Mark) -> None:
+        line = SPLICED_LINES + len(self.spliced)
+        self._edit(node, lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
+        method = node.__dict__.get("func")
+        if type(method) is ast.Attribute and method.__dict__[MARK][0].site is not None:
+            # Python would put a call at its method's position if their lines differed.
+            self._edit(method, lineno=line, end_lineno=line, col_offset=1, end_col_offset=1)
+            self.spliced += [_from_name(mark, method), _from_name(method.__dict__[MARK], method)]
+        else:
+            self.spliced.append(_from_name(mark, node) if type(node) is ast.Attribute else mark)
 
     def _bind(self, node: Any, value: object, is_callee: bool) -> None:
         if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
@@ -112,9 +121,9 @@ class Lowering:
             return ast.IfExp(ast.Constant(1, **span), constant, constant, **span)
         return ast.Attribute(constant, "value", ast.Load(), **span)
 
-    def _mark_helper(self, node: Any, helper: Helper) -> None:
+    def _mark_helper(self, node: Any, generated_by: str, is_named: bool) -> None:
         name = f"<errwrap helper {len(self.helpers)}>"
-        self.helpers[name] = helper
+        self.helpers[name] = Helper(generated_by, is_named)
         span = _span_of(node)
         if isinstance(node, DEFS):
             if type(node.body) is not list or not node.body:
@@ -124,6 +133,10 @@ class Lowering:
             start = body_start(node.body)
             never = ast.If(ast.Constant(0, **span), [marker], [], **span)
             self._edit(node, body=[*node.body[:start], never, *node.body[start:]])
+            if is_named and not getattr(node, "decorator_list", None):
+                qualname = f"<errwrap name {len(self.helpers)} of {id(self)}>"
+                self.helpers[name] = Helper(generated_by, False, qualname)
+                self._name_afterwards(node, qualname)
             return
 
         def marked(value: ast.expr) -> ast.expr:
@@ -135,9 +148,27 @@ class Lowering:
             loop = node.generators[0]
             self._edit(loop, ifs=[marked(ast.Constant(True, **span)), *getattr(loop, "ifs", ())])
 
+    def _name_afterwards(self, node: Any, qualname: str) -> None:
+        """A helper's code takes its owner's name, but a pass may rely on the name of the function."""
+        span = _as_keywords(NOWHERE)
+        body: list[ast.stmt] = [copy_node(node)]
+        for attribute, text in (("__name__", node.name), ("__qualname__", qualname)):
+            target = ast.Attribute(ast.Name(node.name, ast.Load(), **span), attribute, ast.Store(), **span)
+            body.append(ast.Assign([target], ast.Constant(text, **span), **span))
+        self._edit(node, test=ast.Constant(1, **span), body=body, orelse=[], **span)
+        node.__class__ = ast.If
+
     def _edit(self, node: ast.AST, **changes: object) -> None:
         self._undo.append((node, type(node), node.__dict__.copy()))
         node.__dict__.update(changes)
+
+
+def _from_name(mark: Mark, attribute: ast.Attribute) -> Mark:
+    """As Python does, start a position that spans lines at the attribute's name."""
+    author, _, _, line, column = attribute.__dict__[MARK]
+    if mark[1] == line or author.source is not mark[0].source or not author.is_user:
+        return mark
+    return mark[0], line, max(column - len(attribute.attr), 0), mark[3], mark[4]
 
 
 def _span_of(node: Any) -> dict[str, Any]:

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from functools import lru_cache
-from types import FrameType, FunctionType, TracebackType
+from types import CellType, CodeType, FrameType, FunctionType, TracebackType
 from typing import Any
 
-from errwrap.runtime.positions import line_table
+from errwrap.runtime.positions import instruction, line_table
 from errwrap.runtime.tags import Position, Tag
 
 CO_OPTIMIZED = 0x1
+_CO_VARARGS, _CO_VARKEYWORDS = 0x4, 0x8
 
 
-def _never_started() -> Iterator[None]:
+async def _never_started() -> AsyncIterator[None]:
     yield
 
 
-_TEMPLATE = _never_started.__code__
+_TEMPLATE = _never_started.__code__.replace(co_exceptiontable=b"")
 
 
 def stand_in(
@@ -27,41 +28,74 @@ def stand_in(
     namespace: dict[str, Any],
     variables: dict[str, object],
     below: TracebackType | None,
+    parameters: tuple[str, ...] = (),
 ) -> TracebackType:
     """An entry for `tag.owner` at `position`, whose frame shows `variables` to debuggers.
 
     The frame is that of a generator that never starts, so no line runs and it has no `f_back`.
     """
-    tag.stands_in = True
+    tag.stands_in, tag.is_clean = True, False
     owner = tag.owner
     if position[0] is None:
         position = (owner.first_line, owner.first_line, None, None)
+    # Only arguments and cells have values before a frame starts, and pytest prints all arguments.
+    arguments = tuple([name for name in parameters if name in variables])
+    others = tuple([name for name in variables if name not in arguments])
+    instructions, lines = _body(len(others), position, owner.first_line)
     code = _TEMPLATE.replace(
         co_filename=owner.filename,
         co_name=owner.name,
         co_qualname=owner.qualname,
         co_firstlineno=owner.first_line,
-        co_linetable=_table(position, owner.first_line),
-        co_argcount=len(variables),
-        co_nlocals=len(variables),
-        co_varnames=tuple(variables),
+        co_code=instructions,
+        co_linetable=lines,
+        co_argcount=len(arguments),
+        co_nlocals=len(arguments),
+        co_varnames=arguments,
+        co_freevars=others,
         co_consts=(*_TEMPLATE.co_consts, tag),
     )
-    frame = FunctionType(code, namespace)(*variables.values()).gi_frame
-    return TracebackType(below, frame, 0, position[0] or 0)
+    cells = tuple([CellType(variables[name]) for name in others])
+    generator = FunctionType(code, namespace, closure=cells)(*[variables[name] for name in arguments])
+    if sys.version_info < (3, 12):
+        _never_close(generator)
+    return TracebackType(below, generator.ag_frame, 0, position[0] or 0)
 
 
 @lru_cache(maxsize=256)
-def _table(position: Position, first_line: int) -> bytes:
-    return line_table([position] * (len(_TEMPLATE.co_code) // 2), first_line)
+def _body(cells: int, position: Position, first_line: int) -> tuple[bytes, bytes]:
+    instructions = (instruction("COPY_FREE_VARS", cells) if cells else b"") + _TEMPLATE.co_code
+    return instructions, line_table([position] * (len(instructions) // 2), first_line)
+
+
+def _never_close(generator: Any) -> None:
+    """Python 3.11 enters even an unstarted generator to close it, which tracers would take for a call.
+
+    An asynchronous one is handed to its finalizer instead, and `id` does nothing with it.
+    """
+    hooks = sys.get_asyncgen_hooks()
+    try:
+        sys.set_asyncgen_hooks(None, id)  # type: ignore[arg-type]
+        generator.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+
+
+def parameters_of(code: CodeType) -> tuple[str, ...]:
+    starred = (code.co_flags & (_CO_VARARGS | _CO_VARKEYWORDS)).bit_count()
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
 
 
 def variables_of(frame: FrameType, error: BaseException) -> dict[str, object]:
     """A frame's variables, without `error`: its own traceback must not refer to it."""
     live = frame.f_locals
     variables = {name: value for name, value in live.items() if value is not error and type(name) is str}
-    if sys.version_info < (3, 13) and frame.f_code.co_flags & CO_OPTIMIZED:
-        # Reading `f_locals` left a copy on the frame, which would outlive `except ... as name`.
-        for name in [name for name, value in live.items() if issubclass(type(value), BaseException)]:
-            del live[name]
+    code = frame.f_code
+    if sys.version_info < (3, 13) and code.co_flags & CO_OPTIMIZED:
+        # Reading `f_locals` left a copy on the frame, which would keep alive what the function deletes.
+        # If `locals()` or a debugger holds that copy too, it must stay whole.
+        is_ours = sys.getrefcount(live) <= 3
+        for name in code.co_varnames + code.co_cellvars + code.co_freevars:
+            if is_ours or name not in variables:
+                live.pop(name, None)
     return variables

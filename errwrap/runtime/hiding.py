@@ -6,12 +6,18 @@ import os
 import sys
 import weakref
 from collections.abc import Iterator
-from types import CodeType, FrameType, FunctionType, ModuleType
+from functools import partial
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import TypeVar
+
+from errwrap.runtime.tags import Owner
 
 T = TypeVar("T")
 
 full = os.environ.get("ERRWRAP_TRACEBACK") == "full"
+
+_PARTS = ("__func__", "func", "fget", "fset", "fdel", "__wrapped__")
+_HOLDERS = (FunctionType, MethodType, staticmethod, classmethod, property, partial)
 
 _packages = {"errwrap"}
 # By identity, since equal code objects can come from different files.
@@ -38,6 +44,9 @@ def hide(target: T) -> T:
         hidden_modules.clear()
         return target
     functions = list(functions_in(target))
+    # A wrapper that the caller has just defined is framework code, but what it wraps is the user's.
+    if isinstance(target, FunctionType) and target.__code__ in sys._getframe(1).f_code.co_consts:
+        functions = [target]
     if not functions and not isinstance(target, type):
         raise TypeError(
             "hide() takes a module, a module's name, a class or a function written in Python, "
@@ -50,18 +59,24 @@ def hide(target: T) -> T:
 
 def functions_in(target: object) -> Iterator[FunctionType]:
     """The Python functions that a function, method, descriptor or class is made of."""
-    if isinstance(target, FunctionType):
-        yield target
-    elif isinstance(target, type):
-        for member in vars(target).values():
-            if not isinstance(member, type) or member.__qualname__.startswith(f"{target.__qualname__}."):
-                yield from functions_in(member)
-    else:
-        for name in ("__func__", "func", "fget", "fset", "fdel", "__wrapped__"):
-            if isinstance(part := getattr(target, name, None), FunctionType):
-                yield part
-                if name == "__func__":  # A bound method passes on its function's `__wrapped__`.
-                    return
+    pending, seen = [target], {id(target)}
+    for current in pending:
+        if isinstance(current, FunctionType):
+            yield current
+        if isinstance(current, type):
+            inside = f"{current.__qualname__}."
+            members = vars(current).values()
+            parts = [
+                one for one in members if not isinstance(one, type) or one.__qualname__.startswith(inside)
+            ]
+        else:
+            # Only known kinds are followed, since a mock has every attribute.
+            parts = [getattr(current, name, None) for name in _PARTS]
+            parts = [
+                part for part in parts if isinstance(part, _HOLDERS) or hasattr(type(part), "cache_info")
+            ]
+        pending += [part for part in parts if id(part) not in seen]
+        seen.update(map(id, parts))
 
 
 def hide_code(code: CodeType) -> None:
@@ -74,6 +89,13 @@ def hide_code(code: CodeType) -> None:
 
 def is_hidden(frame: FrameType) -> bool:
     return hidden_modules[frame.f_globals.get("__name__")] or id(frame.f_code) in hidden_codes
+
+
+def is_hidden_function(owner: Owner) -> bool:
+    """For spliced code, which has no code object of its own."""
+    codes = filter(None, [reference() for reference in hidden_codes.copy().values()])
+    place = (owner.filename, owner.name, owner.first_line)
+    return any((code.co_filename, code.co_name, code.co_firstlineno) == place for code in codes)
 
 
 def is_errwraps(frame: FrameType) -> bool:

@@ -1,7 +1,11 @@
-"""Reads and writes `co_linetable`. The format is in CPython's InternalDocs/code_objects.md."""
+"""Writes instructions, and reads and writes their positions.
+
+The format of `co_linetable` is in CPython's InternalDocs/code_objects.md.
+"""
 
 from __future__ import annotations
 
+import opcode
 from collections.abc import Iterable
 from itertools import groupby, islice
 from types import CodeType
@@ -11,6 +15,14 @@ from errwrap.runtime.tags import Position
 NO_POSITION: Position = (None, None, None, None)
 _LONG_FORM, _NO_LOCATION = 0xF0, 0xF8
 _UNITS_PER_ENTRY = 8
+
+
+def instruction(name: str, argument: int = 0) -> bytes:
+    number = opcode.opmap[name]
+    sizes = opcode._inline_cache_entries  # type: ignore[attr-defined]
+    caches = sizes[number] if isinstance(sizes, list) else sizes.get(name, 0)
+    prefix = instruction("EXTENDED_ARG", argument >> 8) if argument > 255 else b""
+    return prefix + bytes((number, argument & 255)) + bytes(2 * caches)
 
 
 def position_at(code: CodeType, offset: int) -> Position:

@@ -39,18 +39,25 @@ class Tag:
     temporaries: frozenset[str] = frozenset()
     #: For each spliced instruction's offset, the calls that it stands for, outermost first.
     inlined: Mapping[int, tuple[Inlined, ...]] = {}
+    #: Whether the conversion made helpers, whose frames may be merged with this code's.
+    has_helpers = False
+    #: Whether an entry for this code has been through the rewriter, and is left as it is from then on.
+    is_clean = True
     #: The compiler's `Record`. It stays in this process.
     record: Any = None
 
     # The rest describes stand-in frames, each of which has a tag of its own.
     stands_in = False
     is_inlined = False
-    #: Marks a bare `raise` in a helper, for which Python adds no entry.
+    #: Marks a helper that an exception left with no entry for it, as after a bare `raise`.
     is_ghost = False
     is_hidden = False
-    #: The `id` of the helper's frame, and whether the exception has left it for its owner's.
+    #: The `id` of the frame that it replaces, and whether the exception has left that for its owner's.
     frame_id = 0
     foldable = False
+    #: The variables that are that frame's own, and those that came from helpers folded into it.
+    own_names: frozenset[str] = frozenset()
+    shadowing: frozenset[str] = frozenset()
 
     def __init__(self, owner: Owner) -> None:
         #: The function that the user wrote; for a helper, the one that it was cut from.

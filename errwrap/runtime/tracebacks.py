@@ -7,20 +7,34 @@ asks `recover`, so nothing here needs to catch errors of its own.
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from types import FrameType, TracebackType
 
 from errwrap.runtime import hiding
-from errwrap.runtime.folding import fold, leave_helper, relinked, with_inlined
-from errwrap.runtime.frames import stand_in, variables_of
-from errwrap.runtime.hiding import hidden_codes, hidden_modules, is_errwraps, is_hidden
+from errwrap.runtime.folding import (
+    fold,
+    is_raise,
+    leave_helper,
+    refreshed,
+    relinked,
+    with_inlined,
+    without_plumbing,
+)
+from errwrap.runtime.frames import parameters_of, stand_in, variables_of
+from errwrap.runtime.hiding import hidden_codes, hidden_modules, is_errwraps
 from errwrap.runtime.positions import position_at
-from errwrap.runtime.tags import Tag, tag_of
+from errwrap.runtime.tags import Owner, Tag, tag_of
 
 _set_traceback = BaseException.with_traceback  # Frozen exceptions refuse assignment.
 _HIDDEN_NOTE = "errwrap: raised in "
 _GENERATED_NOTE = "errwrap: the failing code"
 # Handlers this near the recursion limit may have had no stack to call the rewriter with.
 _NEAR_THE_LIMIT = 64
+# What the rewriter's own lines can raise: with no stack or memory, a corrupt tag, or at shutdown.
+_OWN_FAILURES = {
+    *(RecursionError, MemoryError, OverflowError, RuntimeError, SystemError, ImportError, NameError),
+    *(AttributeError, TypeError, ValueError, IndexError, KeyError, UnicodeEncodeError),
+}
 
 
 def rewrite(error: BaseException) -> BaseException:
@@ -28,16 +42,23 @@ def rewrite(error: BaseException) -> BaseException:
     entry = error.__traceback__
     while not hiding.full:
         if entry is None or (entry := entry.tb_next) is None:
-            return error
+            if error.__context__ is error.__cause__ is None and not issubclass(
+                type(error), BaseExceptionGroup
+            ):
+                return error
+            break
         frame = entry.tb_frame
         code = frame.f_code
-        if hidden_modules[frame.f_globals.get("__name__")] or id(code) in hidden_codes:
+        try:
+            if hidden_modules[frame.f_globals["__name__"]] or (hidden_codes and id(code) in hidden_codes):
+                break
+        except KeyError:
             break
         constants = code.co_consts
         if constants and type(constants[-1]) is Tag:
-            if constants[-1].stands_in or type(error) is RecursionError:
-                break
-            return error
+            if constants[-1].is_clean and type(error) is not RecursionError:
+                return error
+            break
     return _rewrite(error, sys._getframe(1))
 
 
@@ -47,23 +68,25 @@ def rewrite_generated(error: BaseException) -> BaseException:
 
 
 def rewrite_leaving_helper(error: BaseException) -> BaseException:
-    frame = sys._getframe(1)
-    error = _rewrite(error, frame)
-    head, tag = error.__traceback__, tag_of(frame.f_code)
-    if head is not None and tag is not None and not hiding.full:
-        _set_traceback(error, leave_helper(head, frame, tag, error))
-    return error
+    """For the last handler of a helper, and of a function that holds helpers."""
+    return _rewrite(error, sys._getframe(1), is_leaving=True)
 
 
 def recover(failure: BaseException, error: BaseException) -> BaseException:
     """Choose between the user's `error` and a `failure` that came up while it was being rewritten."""
-    if isinstance(failure, Exception) and not _came_from_a_signal(failure.__traceback__):
+    outside = [entry for entry in _entries(failure.__traceback__)[1:] if not is_errwraps(entry.tb_frame)]
+    if isinstance(failure, Exception) and not _is_interrupt(failure, outside):
         return error
     # An interrupt must not be lost. It arrives as if it had come while `error` was being handled.
     head = error.__traceback__
     if failure is not error:
-        object.__setattr__(failure, "__context__", error)
-    return _set_traceback(failure, head and relinked([head], None))
+        BaseException.__context__.__set__(failure, error)  # type: ignore[union-attr]
+    _set_traceback(failure, head and relinked([head, *outside], None))
+    frame = sys._getframe(1)
+    with suppress(Exception):
+        _rewrite(error, frame)
+        _rewrite(failure, frame, is_leaving=True)
+    return failure
 
 
 def drop_own_frames(error: BaseException) -> None:
@@ -73,24 +96,30 @@ def drop_own_frames(error: BaseException) -> None:
         _set_traceback(error, relinked(kept, None))
 
 
-def _rewrite(error: BaseException, frame: FrameType) -> BaseException:
+def _rewrite(error: BaseException, frame: FrameType, is_leaving: bool = False) -> BaseException:
     head = error.__traceback__
-    if head is None:
-        return error
     tag = tag_of(frame.f_code)
-    if tag is not None and head.tb_frame is frame:
-        if type(error) is NameError and head.tb_next is None and error.name in tag.owner_locals:
-            error = _as_unbound_local(error)
+    if tag is None:
+        return error
+    if head is not None and head.tb_frame is frame:
+        if type(error) is NameError and error.name in tag.owner_locals and head.tb_next is None:
+            error = error if is_raise(head) else _as_unbound_local(error)
         if hiding.full:
             _show_everything(error, head, tag)
     if hiding.full:
         return error
-    if type(error) is RecursionError:
-        head = _catch_up(head, error)
-    new, raiser = fold(head, error)
-    if new is not error.__traceback__:
-        _set_traceback(error, new)
-        _clean_linked(error)
+    raiser = None
+    if head is not None:
+        if is_leaving:
+            head = refreshed(head, frame, tag, error)
+        if type(error) is RecursionError:
+            head = _catch_up(head, error)
+        head, raiser = fold(head, error)
+    # The RuntimeError that a generator makes of StopIteration is news to the frame that iterates.
+    if is_leaving and tag.generated_by is not None and (head or type(error) is not RuntimeError):
+        head = leave_helper(head, frame, tag, error)
+    _set_traceback(error, head)
+    _clean_linked(error, tag)
     if raiser is not None and not is_errwraps(raiser.tb_frame):
         code = raiser.tb_frame.f_code
         where = f'{code.co_qualname} ("{code.co_filename}", line {raiser.tb_lineno})'
@@ -121,8 +150,8 @@ def _catch_up(head: TracebackType, error: BaseException) -> TracebackType:
     return relinked([head], rest) or head
 
 
-def _clean_linked(error: BaseException) -> None:
-    """Hidden code that caught an exception from converted code left its own frames on top of it."""
+def _clean_linked(error: BaseException, tag: Tag) -> None:
+    """Plumbing that caught an exception from converted code left its own frames on top of it."""
     pending = [error]
     seen = {id(error)}
     for current in pending:
@@ -131,29 +160,31 @@ def _clean_linked(error: BaseException) -> None:
             if linked is None or id(linked) in seen:
                 continue
             seen.add(id(linked))
-            head = entry = linked.__traceback__
-            while entry is not None and is_hidden(entry.tb_frame):
-                entry = entry.tb_next
-            if entry is not head and entry is not None:
-                _set_traceback(linked, entry)
-            # A chain that starts clean was cleaned on an earlier frame.
-            if entry is not head or head is None:
+            links_are_clean = False
+            if (head := linked.__traceback__) is not None:
+                new, links_are_clean = without_plumbing(head, tag)
+                _set_traceback(linked, new)
+            if not links_are_clean:
                 pending.append(linked)
 
 
 def _show_everything(error: BaseException, head: TracebackType, tag: Tag) -> None:
     frame = head.tb_frame
-    position = position_at(frame.f_code, head.tb_lasti)
+    code = frame.f_code
+    position = position_at(code, head.tb_lasti)
     rest = head.tb_next
     below = rest and tag_of(rest.tb_frame.f_code)
     if not (below and below.is_inlined):
-        rest = with_inlined(head, tag, error, rest)
-    if tag.helper_name in (None, frame.f_code.co_name):
-        _set_traceback(error, relinked([head], rest))
-    else:
+        rest, _ = with_inlined(head, tag, error, rest)
+    if tag.helper_name not in (None, code.co_name):
         qualname = f"{tag.owner.qualname}.<locals>.{tag.helper_name}"
-        helper = Tag(tag.owner._replace(name=str(tag.helper_name), qualname=qualname))
-        _set_traceback(error, stand_in(helper, position, frame.f_globals, variables_of(frame, error), rest))
+        helper = Tag(Owner(code.co_filename, str(tag.helper_name), qualname, code.co_firstlineno))
+        variables = variables_of(frame, error)
+        _set_traceback(
+            error, stand_in(helper, position, frame.f_globals, variables, rest, parameters_of(code))
+        )
+    elif rest is not head.tb_next:  # `except*` knows a re-raised exception by its traceback's identity.
+        _set_traceback(error, relinked([head], rest))
     author = (tag.record and tag.record.pass_at(position)) or tag.generated_by
     if author:
         _note(error, _GENERATED_NOTE, f" at line {position[0]} of {tag.owner.name} was generated by {author}")
@@ -165,15 +196,15 @@ def _note(error: BaseException, kind: str, text: str) -> None:
         BaseException.add_note(error, kind + text)
 
 
-def _came_from_a_signal(head: TracebackType | None) -> bool:
-    """Python calls a signal's handler with the frame that it interrupted."""
-    for entry in _entries(head and head.tb_next):
-        frame = entry.tb_frame
-        if not is_errwraps(frame):
-            values = list(frame.f_locals.values())
-            values += [item for value in values if type(value) is tuple for item in value]
-            return any(value is frame.f_back for value in values)
-    return False
+def _is_interrupt(failure: Exception, outside: list[TracebackType]) -> bool:
+    """`outside` has the entries of the code that the rewriter called, or that was called in its midst."""
+    if not outside:  # Another thread can have an exception raised in this one.
+        return type(failure) not in _OWN_FAILURES
+    # Python calls a signal's handler, or a tracer, with the frame that it interrupted.
+    frame = outside[0].tb_frame
+    values = list(frame.f_locals.values())
+    values += [item for value in values if type(value) is tuple for item in value]
+    return any(value is frame.f_back for value in values)
 
 
 def _entries(entry: TracebackType | None, limit: int = -1) -> list[TracebackType]:

@@ -11,7 +11,7 @@ import warnings
 import programs
 import pytest
 from programs import FAILING
-from support import CONVERTERS, WITHOUT_HELPERS, failure, script
+from support import CONVERTERS, WITHOUT_HELPERS, failure, last_frame, script
 
 every_converter = pytest.mark.parametrize("convert", CONVERTERS.values(), ids=CONVERTERS)
 without_helpers = pytest.mark.parametrize("convert", WITHOUT_HELPERS.values(), ids=WITHOUT_HELPERS)
@@ -47,6 +47,24 @@ def test_a_tracer_sees_the_same_lines(convert):
 
     for function in (programs.in_a_callee, programs.through_finally, programs.raise_by_name):
         assert lines_run(convert(function)) == lines_run(function)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="sys.monitoring is new in 3.12")
+def test_monitoring_sees_nothing_of_a_stand_in_frame():
+    monitoring, seen = sys.monitoring, set()
+    tool = next(number for number in range(6) if monitoring.get_tool(number) is None)
+    converted = CONVERTERS["whole body"](programs.divide)
+    watched = [monitoring.events.PY_START, monitoring.events.LINE]
+    monitoring.use_tool_id(tool, "test")
+    try:
+        for event in watched:
+            monitoring.register_callback(tool, event, lambda code, *_: seen.add(code))
+        monitoring.set_events(tool, sum(watched))
+        error = failure(converted, 0)
+    finally:
+        monitoring.set_events(tool, 0)
+        monitoring.free_tool_id(tool)
+    assert converted.__code__ in seen and last_frame(error).f_code not in seen
 
 
 def test_a_stand_in_frame_is_no_call():

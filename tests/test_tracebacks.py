@@ -279,6 +279,18 @@ def test_work_per_frame_does_not_grow_with_depth(name, chains):
     assert large - medium <= medium - small
 
 
+def test_python_still_suggests_a_variable_for_a_misspelt_one(tmp_path):
+    text = """
+        from support import Thunks, converter
+        @converter(Thunks)
+        def total():
+            amount = 1
+            return amuont + 1
+        total()
+    """
+    assert "Did you mean: 'amount'?" in script(tmp_path, text).stderr
+
+
 def test_full_tracebacks_keep_every_frame_and_name_the_pass():
     def ratio(n):
         if n == 0:

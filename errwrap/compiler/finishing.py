@@ -49,9 +49,8 @@ class Finisher:
         helper = None
         if lowering is not None and lowering.helpers:
             helper = next(filter(None, map(lowering.helpers.get, code.co_names)), None)
-        name, qualname = (
-            (owner.name, owner.qualname) if owner else (code.co_name, self._requalified(code, around))
-        )
+        name = owner.name if owner else code.co_name
+        qualname = owner.qualname if owner else self._requalified(code, around)
         filename, first_line, site = around.owner.filename, code.co_firstlineno, around.site
         if lowering is not None and first_line >= SPLICED_LINES:
             mark = lowering.spliced[first_line - SPLICED_LINES]

@@ -184,7 +184,9 @@ def _cover(table: bytearray, start: int, stop: int, target: _Target | None) -> N
     first = len(table)
     for number in (start, stop - start, *target):
         if number >= 64:
-            for shift in range((number.bit_length() - 1) // 6 * 6, 0, -6):
-                table.append(64 | number >> shift & 63)
+            if number >= 4096:
+                for shift in range((number.bit_length() - 1) // 6 * 6, 6, -6):
+                    table.append(64 | number >> shift & 63)
+            table.append(64 | number >> 6 & 63)
         table.append(number & 63)
     table[first] |= 128

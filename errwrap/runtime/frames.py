@@ -38,10 +38,10 @@ def stand_in(
     owner = tag.owner
     if position[0] is None:
         position = (owner.first_line, owner.first_line, None, None)
-    # Only arguments and cells have values before a frame starts, and pytest prints all arguments.
+    # The other variables cannot be passed as arguments too, since pytest prints all of those.
     arguments = tuple([name for name in parameters if name in variables])
     others = tuple([name for name in variables if name not in arguments])
-    instructions, lines = _body(len(others), position, owner.first_line)
+    instructions, lines = _body(len(arguments), len(others), position, owner.first_line)
     code = _TEMPLATE.replace(
         co_filename=owner.filename,
         co_name=owner.name,
@@ -50,21 +50,26 @@ def stand_in(
         co_code=instructions,
         co_linetable=lines,
         co_argcount=len(arguments),
-        co_nlocals=len(arguments),
-        co_varnames=arguments,
-        co_freevars=others,
+        co_nlocals=len(variables),
+        co_varnames=arguments + others,
+        co_freevars=("<values>",),
+        co_stacksize=len(others) + _TEMPLATE.co_stacksize,
         co_consts=(*_TEMPLATE.co_consts, tag),
     )
-    cells = tuple([CellType(variables[name]) for name in others])
-    generator = FunctionType(code, namespace, closure=cells)(*[variables[name] for name in arguments])
+    cell = CellType([variables[name] for name in others])
+    generator = FunctionType(code, namespace, closure=(cell,))(*[variables[name] for name in arguments])
     if sys.version_info < (3, 12):
         _never_close(generator)
     return TracebackType(below, generator.ag_frame, 0, position[0] or 0)
 
 
 @lru_cache(maxsize=256)
-def _body(cells: int, position: Position, first_line: int) -> tuple[bytes, bytes]:
-    instructions = (instruction("COPY_FREE_VARS", cells) if cells else b"") + _TEMPLATE.co_code
+def _body(arguments: int, others: int, position: Position, first_line: int) -> tuple[bytes, bytes]:
+    """Code that unpacks its cell into its variables before it becomes a generator, where no tracer looks."""
+    cell = arguments + others
+    steps = [("COPY_FREE_VARS", 1), ("LOAD_DEREF", cell), ("DELETE_DEREF", cell), ("UNPACK_SEQUENCE", others)]
+    steps += [("STORE_FAST", index) for index in range(arguments, cell)]
+    instructions = b"".join([instruction(*step) for step in steps]) + _TEMPLATE.co_code
     return instructions, line_table([position] * (len(instructions) // 2), first_line)
 
 

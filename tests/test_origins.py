@@ -131,6 +131,31 @@ def test_nested_calls(where, rewrite):
     assert (found["run(b, [1])"], found["run(a, [run(b, [1]), 2])"]) == ("b(1)", "a(b(1), 2)")
 
 
+@pytest.mark.parametrize("copier", ["deepcopy", "constructors", "unparse and parse"])
+def test_rewrites_within_rewrites_by_a_pass_that_tells_nothing(where, copier):
+    class Operations(ast.NodeTransformer):
+        def visit_Call(self, node):
+            return call("run", self.visit(node.func), *map(self.visit, node.args))
+
+        def visit_Attribute(self, node):
+            return call("get", self.visit(node.value), ast.Constant(node.attr))
+
+    found = where("return a.x(b.y)", lambda node, ctx: COPIERS[copier](Operations().visit(node), ctx))
+    assert (found["get(a, 'x')"], found["get(b, 'y')"]) == ("a.x", "b.y")
+    assert found["run(get(a, 'x'), get(b, 'y'))"] == "a.x(b.y)"
+
+
+def test_copies_in_temporaries_stay_at_their_own_text(where):
+    def flatten(node, ctx):
+        node.body[:0] = ast.parse("t = a - b; u = 1 / t; v = u * u").body
+        node.body[-1].value = snippet("v")
+        return node
+
+    found = where("return (1 / (a - b)) ** 2", flatten)
+    assert (found["a - b"], found["1 / t"]) == ("a - b", "1 / (a - b)")
+    assert found["u * u"].startswith("return")
+
+
 @on("Constant", lambda node: snippet("\n\nload(0)"))
 def test_a_snippet_that_holds_nothing_is_at_what_it_replaced(where, rewrite):
     assert set(where("return a, b, 12", rewrite).values()) == {"12"}

@@ -100,16 +100,21 @@ class Past:
         return found
 
     @cached_property
-    def lost_by_remains(self) -> dict[Held, list[Old]]:
-        """The nodes that are gone, outermost first, by what is kept of them."""
+    def remains(self) -> dict[Old, Held]:
+        """What is kept of each node that is gone, if anything is."""
         remains: dict[Old, Held] = {}
         for old in reversed(self.olds):
             held = (old, old) if old.kept else remains.get(old)
             if held is not None and old.parent is not None and not old.parent.kept:
                 remains[old.parent] = joined(remains.get(old.parent), held)
+        return remains
+
+    @cached_property
+    def lost_by_remains(self) -> dict[Held, list[Old]]:
+        """The nodes that are gone, outermost first, by what is kept of them."""
         found: dict[Held, list[Old]] = {}
-        for old in sorted(remains, key=lambda old: old.index):
-            found.setdefault(remains[old], []).append(old)
+        for old in sorted(self.remains, key=lambda old: old.index):
+            found.setdefault(self.remains[old], []).append(old)
         return found
 
     @cached_property

@@ -53,23 +53,31 @@ class Placer:
                 self._by_leaf(nodes, places, around.old)
         done: list[Place] = []
         for index, place in enumerate(places):
-            if place is None and index and isinstance(nodes[index], ast.stmt):
-                # A new statement goes on with the work of a new one before it, as a helper's call does.
-                before = nodes[index - 1]
-                is_new = known[index - 1] is None and id(before) not in self.survey.twin
-                place = done[-1]._replace(stands_for=False) if is_new else None
+            if place is None and index and known[index - 1] is None and isinstance(nodes[index], ast.stmt):
+                place = self._following(nodes[index - 1], done[-1])
             done.append(
                 place or Place(around.mark, None if _is_like(parent.node, around.old) else around.old)
             )
         return done
 
+    def _following(self, before: ast.AST, place: Place) -> Place | None:
+        """A new statement goes on with the work of a new one before it, as a helper's call does."""
+        if id(before) in self.survey.twin:
+            return None
+        held = self.survey.held.get(id(before))
+        if held is not None and not place.stands_for and not issubclass(held[1].kind, ast.stmt):
+            return Place(
+                next((x.mark for x in held[1].lineage() if issubclass(x.kind, ast.stmt)), place.mark)
+            )
+        return place._replace(stands_for=False)
+
     def _replaced(self, node: ast.AST, parent: Parent) -> Place | None:
         """What the pass itself shows: by an exact copy, `copy_location`, or the method that returned it."""
         reported = self.survey.reported(node, parent.place.old)
-        old = self.survey.twin.get(id(node))
-        if old is not None:
-            return Place(old.mark, old, True)
         old = self._by_position(node, parent) or reported
+        twin = self.survey.twin.get(id(node))
+        if twin is not None and (twin.children or old is None or old is twin):
+            return Place(twin.mark, twin, True)
         if old is None or isinstance(node, ast.stmt):
             # One statement may become many, and some of those may be copies of its inner ones.
             inner = self._rebuilt(node)
@@ -163,6 +171,8 @@ class Placer:
             if slot is None:
                 continue
             lost = [old for old in olds[start:slot] if not old.kept and not old.taken] if gap else []
+            # An expression that lives on elsewhere is replaced by what holds it there.
+            lost = [old for old in lost if issubclass(old.kind, ast.stmt) or old not in self.past.remains]
             for new, old in zip(gap, _matched([nodes[new] for new in gap], lost), strict=False):
                 places[new] = _instead_of(old)
             gap = []

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from errwrap.compiler.past import Old, Past
+from errwrap.compiler.templates import IS_TEMPLATE_TEXT
 from errwrap.trees import BRANCH_FIELDS, children, walk
 
 _SCALARS = frozenset((str, bytes, int, float, complex, bool))
@@ -15,7 +16,7 @@ _SCALARS = frozenset((str, bytes, int, float, complex, bool))
 def twins(past: Past, new: Sequence[ast.AST]) -> Iterator[tuple[ast.AST, Old]]:
     """Pair subtrees of `new` nodes, which come parents first, with equal subtrees that are gone.
 
-    A lone name or constant proves nothing, and neither does code that occurs more often on one side.
+    Code that occurs more often on one side proves nothing. Nor does a constant, if nothing else is paired.
     """
     shapes: dict[tuple[object, ...], int] = {}
     old_shapes: dict[Old, int] = {}
@@ -23,27 +24,35 @@ def twins(past: Past, new: Sequence[ast.AST]) -> Iterator[tuple[ast.AST, Old]]:
     for old in reversed(past.olds[1:]):
         if not old.kept and None not in (below := [old_shapes.get(child) for child in old.children]):
             shape = old_shapes[old] = shapes.setdefault(_key(old.kind, old.state, below), len(shapes))
-            if below:
-                olds.setdefault(shape, []).append(old)
+            olds.setdefault(shape, []).append(old)
     new_shapes: dict[int, int] = {}
     nodes: dict[int, list[ast.AST]] = {}
     for node in reversed(new if olds else ()):
+        if node.__dict__.get(IS_TEMPLATE_TEXT):
+            continue
         below = [new_shapes.get(id(child)) for child in children(node)]
         if None not in below and (known := shapes.get(_key(type(node), vars(node), below))) is not None:
             new_shapes[id(node)] = known
             nodes.setdefault(known, []).append(node)
 
     paired: set[int] = set()
-    # A shape is numbered after its parts, so larger ones are paired first.
-    for shape in sorted(nodes.keys() & olds.keys(), reverse=True):
+    # A shape is numbered after its parts, so larger ones are paired first, and constants last.
+    common = sorted(nodes.keys() & olds.keys(), reverse=True)
+    for shape in sorted(common, key=lambda shape: _is_commonplace(olds[shape][0])):
+        if not paired and _is_commonplace(olds[shape][0]):
+            return
         ours = [node for node in nodes[shape] if id(node) not in paired]
         theirs = [old for old in olds[shape] if id(old) not in paired]
-        if len(theirs) == 1:
+        if len(theirs) == 1 and theirs[0].children:
             theirs *= len(ours)
         for top, old in zip(ours, theirs if len(theirs) == len(ours) else (), strict=False):
             for pair in zip(walk(top), past.below(old), strict=True):
                 paired.update(map(id, pair))
                 yield pair
+
+
+def _is_commonplace(old: Old) -> bool:
+    return not old.children and old.kind is not ast.Name
 
 
 def is_same_leaf(node: ast.AST, old: Old) -> bool:

@@ -60,9 +60,9 @@ def rebuild(
         function.__annotate__ = _annotations_of(original)
     else:
         function.__annotations__.update(original.__annotations__)
-    if id(old_code) in hidden_codes:
+    if hidden_codes and id(old_code) in hidden_codes:
         hide_code(code)
-    for decorator in reversed(blueprint.decorators):
+    for decorator in blueprint.decorators[::-1]:
         function = eval(decorator, original.__globals__)(function)
     return function
 

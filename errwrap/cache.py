@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import gc
 import weakref
 from collections.abc import Iterable
@@ -115,7 +116,7 @@ def _reaches(roots: Iterable[object], function: FunctionType) -> bool:
             continue
         seen.add(id(value))
         if type(value) is FunctionType:
-            seen.update((id(value.__globals__), id(value.__builtins__)))  # type: ignore[attr-defined]
+            seen.update((id(value.__globals__), id(vars(builtins))))
         if type(value) is not type or "<" in value.__qualname__:
             pending += gc.get_referents(value)
     return False

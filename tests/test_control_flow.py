@@ -113,6 +113,40 @@ def test_a_failing_truth_test_is_where_python_puts_it():
     assert_equivalent(branches, staged(branches, Backend), *noisy_triples((True, False, None)))
 
 
+CONDITIONS = [
+    "not a",
+    "a and b or c",
+    "a < b or not c",
+    "a < b < c or a",
+    "(a if b else c) and a",
+    "a or b or c",
+]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "if {}: return 1",
+        "while {}: break",
+        "assert {}",
+        "assert not ({}), 'why'",
+        "return 1 if ({}) else 2",
+        "return ({}) or c",
+        "return list(1 if {} else 2 for _ in 'x')",
+        "return [1 for _ in 'x' if {}]",
+        "return (d := 1) if ({}) else 2",
+        "class Body:\n  if {}: pass",
+        "match 1:\n  case 1 if {}: pass",
+    ],
+)
+def test_each_part_of_a_condition_is_tested_once_and_fails_at_pythons_place(use, tmp_path):
+    for number, condition in enumerate(CONDITIONS):
+        path = tmp_path / f"condition{number}.py"
+        path.write_text(f"def f(a, b, c):\n {use.format(condition)}\n")
+        function = runpy.run_path(str(path))["f"]
+        assert_equivalent(function, staged(function, Backend), *noisy_triples((True, False, None)))
+
+
 @both
 def test_a_loop_over_something_else_fails_where_python_does(backend):
     def loop(items):

@@ -39,6 +39,14 @@ def fail(value):
         raise KeyError(value)
     return value
 
+class Odd:
+    def __init__(self, value):
+        self.value = value
+    def __lt__(self, other):
+        return self
+    def __bool__(self):
+        return fail(self.value) == 2
+
 class Manager:
     def __init__(self, swallows):
         self.swallows = swallows
@@ -73,7 +81,7 @@ VALUES = [
     "len([E for i in I if T])",
     "(V := E)",
 ]
-TESTS = ["E < E", "E != E", "E <= E < E", "E in items", "E", "not T", "(T and T)", "(T or T)"]
+TESTS = ["E < E", "E != E", "E <= E < E", "E in items", "E", "not T", "(T and T)", "(T or T)", "Odd(E) < E"]
 ITERABLES = ["items", "range(E % 3)", "(E, E)", "iter([E, 1])"]
 
 # B is a block, L a loop's body, F a function's and G a generator's. N is a new name.

@@ -23,6 +23,9 @@ class Chooser:
         state = self.backend.cond(test, lambda _: (then(),), lambda _: (orelse(),), (UNSET,))
         return checked(state, (UNSET,), "cond")[0]
 
+    def truth(self, value: object) -> Any:
+        return value if self.backend.is_staged(value) else bool(value)
+
     def negate(self, value: object) -> Any:
         return self.choose(value, lambda: False, lambda: True)
 

@@ -15,8 +15,10 @@ from errwrap.compiler.context import Context
 from errwrap.compiler.converter import Converter
 from errwrap.compiler.outline import Host, obstacle
 from errwrap.compiler.scopes import Usage
+from errwrap.passes.conditions import branches, is_not
 from errwrap.passes.staging.backend import Backend
 from errwrap.passes.staging.choices import Chooser
+from errwrap.passes.staging.truth_tests import TruthTests, tested_at
 from errwrap.trees import copy_node, copy_tree
 
 #: The truth values for which only the truth of a result matters, and not which object it is.
@@ -43,13 +45,20 @@ class Setting(NamedTuple):
 
 
 class Expressions(Converter):
-    def __init__(self, ctx: Context, backend: Backend, rewrite_definition: Callable[[Any], Any]) -> None:
+    def __init__(
+        self,
+        ctx: Context,
+        backend: Backend,
+        truth_tests: TruthTests,
+        rewrite_definition: Callable[[Any], Any],
+    ) -> None:
         super().__init__(ctx)
+        self.truth_tests = truth_tests
         self.setting = Setting()
         self._rewrite_definition = rewrite_definition
         self._is_staged = backend.is_staged
         chooser = Chooser(backend)
-        names = ("choose", "negate", "short_circuit", "chain", "compare", "plain")
+        names = ("choose", "truth", "negate", "short_circuit", "chain", "compare", "plain")
         self._operations = {name: getattr(chooser, name) for name in names}
         self._temporaries: dict[str, str] = {}
 
@@ -75,8 +84,15 @@ class Expressions(Converter):
         return self.ctx.place(staged, at), again
 
     def guarded(self, value: ast.expr, at: ast.AST, message: str, hint: str) -> ast.expr:
-        refusal = self.ctx.bind(self.ctx._finding(at, message, hint))
-        return self.ctx.place(self._call("plain", value, refusal), tested_at(at))
+        return self.ctx.place(self._plain(value, at, message, hint), at)
+
+    def guarded_test(self, test: ast.expr, message: str, hint: str) -> ast.expr:
+        """A condition, or a part of one, whose value must not be staged."""
+        if isinstance(test, ast.Constant):
+            return test
+        at = self.truth_tests.place_of(test)
+        value = self._plain(self.lower(test, TEST), test, message, hint)
+        return self.ctx.place(self.ctx.expression("truth(value)", truth=self.ctx.bind(bool), value=value), at)
 
     def lower(self, node: Any, spare: Spare) -> Any:
         if isinstance(node, ast.IfExp):
@@ -84,9 +100,9 @@ class Expressions(Converter):
         if isinstance(node, ast.BoolOp):
             return self._short_circuit(node, spare)
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            return self._negation(node, spare)
+            return self._negation(node)
         if isinstance(node, ast.Compare) and len(node.ops) > 1:
-            return self._chain(node, spare)
+            return self._chain(node)
         return self.generic_visit(node) if isinstance(node, ast.UnaryOp | ast.Compare) else self.visit(node)
 
     def visit_IfExp(self, node: ast.expr) -> Any:
@@ -95,8 +111,18 @@ class Expressions(Converter):
     visit_BoolOp = visit_UnaryOp = visit_Compare = visit_IfExp
 
     def visit_Assert(self, node: ast.Assert) -> ast.Assert:
-        node.test, node.msg = self.lower(node.test, TEST), node.msg and self.visit(node.msg)
+        node.test, node.msg = self._asserted(node.test), node.msg and self.visit(node.msg)
         return node
+
+    def _asserted(self, part: Any) -> Any:
+        """Python tests an assertion's truth whatever its value, so only the operands are rewritten."""
+        if not (self.truth_tests.is_condition(part) and (branches(part) or is_not(part))):
+            return self.visit(part)
+        for field, value in ast.iter_fields(part):
+            if field not in ("op", "ops"):
+                new = list(map(self._asserted, value)) if isinstance(value, list) else self._asserted(value)
+                setattr(part, field, new)
+        return part
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AnnAssign:
         node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
@@ -132,7 +158,7 @@ class Expressions(Converter):
                     loop.target = self.visit(loop.target)
                 message = "a staged value cannot filter a comprehension, since the length would depend on it"
                 hint = "keep every item, and choose its value with a conditional expression"
-                loop.ifs = [self.guarded(self.lower(test, TEST), test, message, hint) for test in loop.ifs]
+                loop.ifs = [self.guarded_test(test, message, hint) for test in loop.ifs]
             for field in ("elt", "key", "value"):
                 if getattr(node, field, None):
                     setattr(node, field, self.visit(getattr(node, field)))
@@ -147,51 +173,72 @@ class Expressions(Converter):
             return self.visit(part)
 
     def _conditional(self, node: ast.IfExp, spare: Spare) -> ast.expr:
-        test, arms = self.lower(node.test, TEST), [node.body, node.orelse]
-        if isinstance(test, ast.Constant) or (refusal := self._refusal(arms)):
-            test = test if isinstance(test, ast.Constant) else self.guarded(test, node.test, *refusal or ())
+        def with_test(test: ast.expr) -> ast.IfExp:
             return copy_node(
-                node, test=test, body=self.lower(node.body, spare), orelse=self.lower(node.orelse, spare)
+                node,
+                test=test,
+                body=self._decided(node.body, spare),
+                orelse=self._decided(node.orelse, spare),
             )
-        thunks = [self._thunk(arm, spare) for arm in arms]
+
+        arms = [node.body, node.orelse]
+        if isinstance(node.test, ast.Constant):
+            return with_test(node.test)
+        if refusal := self._refusal(arms):
+            return with_test(self.guarded_test(node.test, *refusal))
+        test, thunks = self.lower(node.test, TEST), [self._thunk(arm, spare, self._decided) for arm in arms]
         if not self._writes_twice():
-            return self.ctx.place(self._call("choose", test, *thunks), node)
+            return self.ctx.place(self._call("choose", test, *thunks), self.truth_tests.place_of(node.test))
         staged, value = self.check(test, tested_at(node.test))
         with self.within(depth=self.setting.depth + 1):
-            plain = copy_node(
-                node, test=value, body=self.lower(node.body, spare), orelse=self.lower(node.orelse, spare)
-            )
+            plain = self.truth_tests.located(with_test(value), node.test)
         return self._truth(staged, self._call("choose", copy_tree(value), *thunks), plain, node)
 
-    def _negation(self, node: ast.UnaryOp, spare: Spare) -> ast.expr:
-        operand = self.lower(node.operand, TEST if spare == TEST else VALUE)
-        at = tested_at(node.operand) if spare == TEST else node
+    def _decided(self, operand: ast.expr, spare: Spare) -> ast.expr:
+        """In a condition, an operand that shares its test with others is tested first, at its own place."""
+        if not self.truth_tests.is_condition(operand):
+            return self.lower(operand, spare)  # type: ignore[no-any-return]
+        at = self.truth_tests.place_of(operand)
+        return self.ctx.place(self._call("truth", self.lower(operand, spare)), at)
+
+    def _negation(self, node: ast.UnaryOp) -> ast.expr:
+        is_condition = self.truth_tests.is_condition(node)
+        at = self.truth_tests.place_of(node.operand) if is_condition else node
+        operand = self.lower(node.operand, TEST if is_condition else VALUE)
         if not self._writes_twice():
             return self.ctx.place(self._call("negate", operand), at)
         staged, value = self.check(operand, at)
-        plain = copy_node(node, operand=value) if spare != TEST else self._truth(value, False, True, at)
+        plain = self._truth(value, False, True, at) if is_condition else copy_node(node, operand=value)
         return self._truth(staged, self._call("negate", copy_tree(value)), plain, at)
 
     def _short_circuit(self, node: ast.BoolOp, spare: Spare) -> ast.expr:
         values = node.values
         while isinstance(values[0], ast.BoolOp) and type(values[0].op) is type(node.op) and _TESTS_ONCE:
-            values = values[0].values + values[1:]
+            # Regrouped to the right, so that each test stays where Python reports it.
+            first = values[0] if sys.version_info < (3, 14) else node
+            *earlier, last = values[0].values
+            node = copy_node(first, values=[*earlier, copy_node(node, values=[last, *values[1:]])])
+            values = node.values
         stops_on = isinstance(node.op, ast.Or)
-        inner = spare | {not stops_on} if _TESTS_ONCE or spare == TEST else VALUE
-        spares = [inner] * (len(values) - 1) + [spare]
+        is_condition = self.truth_tests.is_condition(node)
+        inner = spare | {not stops_on} if _TESTS_ONCE or is_condition else VALUE
         if refusal := self._refusal(values[1:]):
-            lowered = [self.lower(value, own) for value, own in zip(values, spares, strict=True)]
-            lowered[:-1] = [
-                self.guarded(new, old, *refusal) for new, old in zip(lowered[:-1], values, strict=False)
+            lowered = [
+                self.guarded_test(value, *refusal)
+                if is_condition
+                else self.ctx.place(self._plain(self.lower(value, inner), value, *refusal), node)
+                for value in values[:-1]
             ]
+            lowered.append(self.lower(values[-1], spare))
             plain: ast.expr = copy_node(node, values=lowered)
             if stops_on in spare:  # What stopped it has been tested, and must not be again.
                 test = lowered[0] if len(lowered) == 2 else copy_node(node, values=lowered[:-1])
                 plain = self._stopping(test, stops_on, lowered[-1], node)
             return plain
-        thunks = [self._thunk(value, own) for value, own in zip(values[1:], spares[1:], strict=True)]
+        thunks = [self._thunk(value, inner, self._decided) for value in values[1:-1]]
+        thunks.append(self._thunk(values[-1], spare, self.lower))
+        at = self.truth_tests.place_of(values[0]) if is_condition else node
         first = self.lower(values[0], inner)
-        at = tested_at(values[0]) if spare == TEST else node
         if not self._writes_twice():
             return self.ctx.place(
                 self._call("short_circuit", stops_on, stops_on not in spare, first, *thunks), at
@@ -206,7 +253,7 @@ class Expressions(Converter):
         call = self._call("short_circuit", stops_on, stops_on not in spare, copy_tree(value), *thunks)
         return self._truth(staged, call, plain, at)
 
-    def _chain(self, node: ast.Compare, spare: Spare) -> ast.expr:
+    def _chain(self, node: ast.Compare) -> ast.expr:
         def link(index: int, left: ast.expr, right: ast.expr) -> ast.Compare:
             return copy_node(node, left=left, ops=[node.ops[index]], comparators=[right])
 
@@ -215,13 +262,16 @@ class Expressions(Converter):
             body = link(index, *(self.ctx.place(ast.Name(name, ast.Load()), node) for name in (left, right)))
             return self.ctx.expression("lambda left, right: body", left=left, right=right, body=body)
 
-        later, keeps = node.comparators[1:], False not in spare
+        later, keeps = node.comparators[1:], not self.truth_tests.is_condition(node)
         if refusal := self._refusal(later):
             *deciding, last = [self.visit(operand) for operand in (node.left, *node.comparators)]
             left, *others = [self.guarded(operand, node, *refusal) for operand in deciding]
-            return copy_node(node, left=left, comparators=[*others, last])
+            whole: ast.expr = copy_node(node, left=left, comparators=[*others, last])
+            return whole if keeps else self._truth(whole, True, False, node)
         links = [
-            part for i, right in enumerate(later, 1) for part in (comparison(i), self._thunk(right, VALUE))
+            part
+            for i, right in enumerate(later, 1)
+            for part in (comparison(i), self._thunk(right, VALUE, self.lower))
         ]
         left, right = self.visit(node.left), self.visit(node.comparators[0])
         if not self._writes_twice() or len(later) > 1:
@@ -243,12 +293,14 @@ class Expressions(Converter):
         evaluated = self.ctx.expression("name := value", name=name, value=value)
         return self.ctx.place(evaluated, at), self.ctx.place(self.ctx.expression(again, name=name), at)
 
-    def _thunk(self, operand: ast.expr, spare: Spare) -> ast.expr:
+    def _thunk(
+        self, operand: ast.expr, spare: Spare, lower: Callable[[ast.expr, Spare], ast.expr]
+    ) -> ast.expr:
         body = copy_tree(operand)
         if self.setting.host is not None:
             self.setting.host.name_supers(Usage([body]))
         with self.within(lambdas_only=True):
-            return self.ctx.place(self.ctx.expression("lambda: body", body=self.lower(body, spare)), operand)
+            return self.ctx.place(self.ctx.expression("lambda: body", body=lower(body, spare)), operand)
 
     def _refusal(self, operands: Sequence[ast.expr]) -> tuple[str, str] | None:
         """Why `operands` cannot become lambdas, and what to do about it."""
@@ -275,19 +327,15 @@ class Expressions(Converter):
         """`test or rest`, or `test and rest`, with a bool in place of a `test` that has been tested."""
         return self._truth(test, True, rest, at) if stops_on else self._truth(test, rest, False, at)
 
+    def _plain(self, value: ast.expr, blamed: ast.AST, message: str, hint: str) -> ast.expr:
+        return self._call("plain", value, self.ctx.bind(self.ctx._finding(blamed, message, hint)))
+
     def _call(self, operation: str, *arguments: object) -> ast.expr:
         function = self.ctx.bind(self._operations[operation])
         return self.ctx.expression("function(arguments)", function=function, arguments=list(arguments))
 
 
 CLASS_BODY = ("a staged value cannot decide control flow in a class body", "decide it before the class")
-
-
-def tested_at(test: ast.AST) -> ast.AST:
-    """The operand whose truth is still to be tested when a rewritten test has been evaluated."""
-    while isinstance(test, ast.BoolOp):
-        test = test.values[-1]
-    return test
 
 
 def _unplaced(leaf: ast.Name | ast.Constant) -> ast.expr:

@@ -12,9 +12,10 @@ from errwrap.compiler.scopes import LOOPS, blocks_of
 from errwrap.excerpts import heading_at
 from errwrap.passes.staging.backend import Backend
 from errwrap.passes.staging.effects import Effects
-from errwrap.passes.staging.expressions import CLASS_BODY, TEST, VALUE, Expressions, tested_at
+from errwrap.passes.staging.expressions import CLASS_BODY, TEST, VALUE, Expressions
 from errwrap.passes.staging.planner import Planner
 from errwrap.passes.staging.statements import FunctionWriter
+from errwrap.passes.staging.truth_tests import TruthTests, tested_at
 
 
 def control_flow(backend: Backend) -> Callable[[Any, Context], Any]:
@@ -26,16 +27,16 @@ def control_flow(backend: Backend) -> Callable[[Any, Context], Any]:
         raise TypeError(f"control_flow() takes an instance of a Backend subclass, not {given}")
 
     def control_flow(node: Any, ctx: Context) -> Any:
-        return _Staging(ctx, backend).definition(node)
+        return _Staging(ctx, backend, TruthTests(node, ctx)).definition(node)
 
     return control_flow
 
 
 class _Staging:
-    def __init__(self, ctx: Context, backend: Backend) -> None:
+    def __init__(self, ctx: Context, backend: Backend, truth_tests: TruthTests) -> None:
         self.ctx = ctx
         self.backend = backend
-        self.expressions = Expressions(ctx, backend, self.definition)
+        self.expressions = Expressions(ctx, backend, truth_tests, self.definition)
 
     def definition(self, node: Any) -> Any:
         expressions = self.expressions
@@ -66,9 +67,12 @@ class _Staging:
                 field, spare = ("test", TEST) if hasattr(node, "test") else ("iter", VALUE)
                 old = getattr(node, field)
                 tests[id(node)] = tested_at(old) if spare else old
-                new = expressions.lower(old, spare)
-                if expressions.setting.in_class_body and not isinstance(old, ast.Constant):
-                    new = expressions.guarded(new, old, *CLASS_BODY)
+                if not expressions.setting.in_class_body:
+                    new = expressions.lower(old, spare)
+                elif spare:
+                    new = expressions.guarded_test(old, *CLASS_BODY)
+                else:
+                    new = expressions.guarded(expressions.visit(old), old, *CLASS_BODY)
                 setattr(node, field, new)
                 if field == "iter":
                     node.target = expressions.visit(node.target)
@@ -80,9 +84,7 @@ class _Staging:
                         "test it with an `if` inside the case",
                     )
                     if case.guard:
-                        case.guard = expressions.guarded(
-                            expressions.lower(case.guard, TEST), case.guard, *refusal
-                        )
+                        case.guard = expressions.guarded_test(case.guard, *refusal)
             else:
                 for item in getattr(node, "items", ()):
                     expressions.visit(item)

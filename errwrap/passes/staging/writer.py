@@ -49,8 +49,10 @@ class Writer:
     def write_if(self, node: ast.If, test: ast.expr, body: Statements, orelse: Statements) -> Statements:
         if isinstance(test, ast.Constant):
             return [copy_node(node, test=test, body=body, orelse=orelse)]
-        staged, value = self.expressions.check(test, self.tests[id(node)])
-        plain = self._tested_as_python_does(copy_node(node, test=value, body=body, orelse=orelse), node)
+        staged, value = self.expressions.check(test, at := self.tests[id(node)])
+        plain = self.expressions.truth_tests.located(
+            copy_node(node, test=value, body=body, orelse=orelse), at
+        )
         handed = self.staged(node, "stage_if", copy_tree(value))
         return [self.ctx.place(ast.If(staged, handed, [plain]), node)]
 
@@ -65,7 +67,7 @@ class Writer:
         test = self.ctx.expression("not (flag := staged) and value", flag=flag, staged=staged, value=value)
         orelse = [self.ctx.place(ast.If(ast.Name(flag, ast.Load()), handed, orelse), at)]
         loop = copy_node(node, test=self.ctx.place(test, at), body=body, orelse=orelse)
-        return [self._tested_as_python_does(loop, node)]
+        return [self.expressions.truth_tests.located(loop, at)]
 
     def write_for(
         self, node: Any, copy: Any, body: Statements, orelse: Statements, holder: str | None
@@ -103,13 +105,6 @@ class Writer:
         return self.code(
             self.tests[id(node)], text, ended=ended, number=self.number(node), holder=holder or ()
         )
-
-    def _tested_as_python_does(self, new: Any, node: ast.stmt) -> Any:
-        """Python 3.11 locates a failing truth test at the statement, unless it is a comparison's."""
-        at = self.tests[id(node)]
-        if not isinstance(at, ast.Compare) or not _fails_at_the_statement("if y: pass"):
-            return new
-        return self.ctx.place(type(new)(new.test, new.body, new.orelse), at)
 
 
 @cache

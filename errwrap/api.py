@@ -8,7 +8,6 @@ from types import FunctionType
 from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 from errwrap import pipeline
-from errwrap.callees import Recursion
 from errwrap.classes import convert_class
 from errwrap.compiler.context import Context
 from errwrap.compiler.steps import Pass
@@ -16,6 +15,7 @@ from errwrap.errors import ConversionError
 from errwrap.fallback import warn_unconverted
 from errwrap.history import converted_and_remembered
 from errwrap.pipeline import Recipe
+from errwrap.recursion.callees import Recursion
 from errwrap.runtime.tracebacks import drop_own_frames
 from errwrap.targets import replace_function, the_function
 from errwrap.trees import Function

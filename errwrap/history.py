@@ -3,19 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from operator import is_
 from types import CodeType, FunctionType
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
-from errwrap.cache import _key, converted
+from errwrap.cache import Fingerprint, _key, converted
 from errwrap.compiler.record import Record
 from errwrap.compiler.steps import Step
 from errwrap.pipeline import Recipe
 from errwrap.reach import functions_within
 from errwrap.runtime.tags import tag_of
 
+
+class Had:
+    """Recognises a step. The step itself could keep alive the function that it was run on."""
+
+    def __init__(self, step: Step) -> None:
+        self.itself = Fingerprint([step.wants_gast, step.given])
+        self.settings = Fingerprint(_key(recipe_of([step])))
+
+    @property
+    def given(self) -> object:
+        """The pass, or None once it is gone."""
+        part = self.itself.parts[1]
+        return part() if isinstance(part, ref) else part
+
+    def fits(self, step: Step) -> bool:
+        return self.itself.fits([step.wants_gast, step.given]) or self.settings.fits(_key(recipe_of([step])))
+
+
 # A function and those nested in it share one record.
-_steps: WeakKeyDictionary[Record, tuple[Step, ...]] = WeakKeyDictionary()
+_steps: WeakKeyDictionary[Record, tuple[Had, ...]] = WeakKeyDictionary()
 
 
 def record_of(code: CodeType) -> Record | None:
@@ -23,15 +40,15 @@ def record_of(code: CodeType) -> Record | None:
     return None if tag is None else tag.record
 
 
-def steps_had(code: CodeType) -> tuple[Step, ...]:
+def steps_had(code: CodeType) -> tuple[Had, ...]:
     record = record_of(code)
     return () if record is None else _steps.get(record, ())
 
 
-def remember(code: CodeType, steps: Sequence[Step]) -> None:
+def remember(code: CodeType, steps: Sequence[Step | Had]) -> None:
     # Code that no pass changed keeps the record that it had, and that one's history.
     if steps and (record := record_of(code)) is not None:
-        _steps.setdefault(record, tuple(steps))
+        _steps.setdefault(record, tuple(map(_had, steps)))
 
 
 def converted_and_remembered(function: FunctionType, recipe: Recipe) -> FunctionType:
@@ -45,8 +62,8 @@ def converted_and_remembered(function: FunctionType, recipe: Recipe) -> Function
     return result
 
 
-def missing(steps: Iterable[Step], had: Sequence[Step]) -> list[Step]:
-    return [step for step in steps if not any(_is_same(step, other) for other in had)]
+def missing(steps: Iterable[Step], had: Sequence[Step | Had]) -> list[Step]:
+    return [step for step in steps if not any(_had(other).fits(step) for other in had)]
 
 
 def recipe_of(steps: Iterable[Step], runtime: Mapping[str, object] | None = None) -> Recipe:
@@ -55,6 +72,5 @@ def recipe_of(steps: Iterable[Step], runtime: Mapping[str, object] | None = None
     return recipe
 
 
-def _is_same(one: Step, other: Step) -> bool:
-    ours, theirs = _key(recipe_of([one])), _key(recipe_of([other]))
-    return len(ours) == len(theirs) and all(map(is_, ours, theirs))
+def _had(step: Step | Had) -> Had:
+    return step if isinstance(step, Had) else Had(step)

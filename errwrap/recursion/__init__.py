@@ -1,0 +1,1 @@
+"""`recursive=True`: converts the user's callees as converted code calls them."""

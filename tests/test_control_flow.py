@@ -1,4 +1,5 @@
 import asyncio
+import builtins
 import gc
 import itertools
 import pickle
@@ -489,6 +490,23 @@ def test_a_backend_that_returns_another_shape_is_named():
         staged(lambda x: 1 if x > 0 else 2, Broken)(1)
     with pytest.raises(TypeError, match="an instance of a Backend subclass, not the class Eager"):
         control_flow(Eager)
+
+
+def test_staging_does_not_call_a_builtin_that_the_program_has_replaced(monkeypatch):
+    def total(n):
+        result = 0
+        for i in range(n):
+            if i > 1 and i != 5:
+                break
+            result += 1
+        return result
+
+    converted, calls = staged(total, Eager), []
+    with monkeypatch.context() as patch:
+        for builtin in (len, sorted, next):
+            patch.setattr(builtins, builtin.__name__, lambda *a, f=builtin: calls.append(f) or f(*a))
+        outcome = converted(4), calls.copy()
+    assert outcome == (2, [])
 
 
 def test_a_staged_function_survives_cloudpickle():

@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from errwrap.passes.staging.own_builtins import BUILTINS
+
+__builtins__ = BUILTINS
+
 State = tuple[Any, ...]
 
 

@@ -7,6 +7,9 @@ from typing import Any
 
 from errwrap.errors import Finding, UnsupportedError
 from errwrap.passes.staging.backend import UNSET, Backend, checked
+from errwrap.passes.staging.own_builtins import BUILTINS
+
+__builtins__ = BUILTINS
 
 Thunk = Callable[[], Any]
 

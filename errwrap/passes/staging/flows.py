@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from errwrap.passes.staging.backend import UNSET, State
+from errwrap.passes.staging.own_builtins import BUILTINS
 from errwrap.passes.staging.plan import NORMAL, RETURN
+
+__builtins__ = BUILTINS
 
 
 class Flow(NamedTuple):

@@ -10,6 +10,9 @@ from typing import NamedTuple, TypeVar
 
 from errwrap.errors import Finding
 from errwrap.excerpts import Excerpt
+from errwrap.passes.staging.own_builtins import BUILTINS
+
+__builtins__ = BUILTINS
 
 T = TypeVar("T")
 

@@ -11,8 +11,11 @@ from weakref import ref
 from errwrap.errors import Finding, UnsupportedError
 from errwrap.passes.staging.backend import UNSET, Backend, State, checked
 from errwrap.passes.staging.flows import FELL_THROUGH, Flow, from_state
+from errwrap.passes.staging.own_builtins import BUILTINS
 from errwrap.passes.staging.plan import BREAK, NORMAL, RETURN, Loop, Plan, Region
 from errwrap.passes.staging.variables import Variables
+
+__builtins__ = BUILTINS
 
 #: After a staged `break`, a Python iterator is unrolled to its end. One with no length may have none.
 MOST_UNROLLED_ROUNDS = 1000

@@ -7,7 +7,10 @@ from typing import Any
 
 from errwrap.errors import Finding, UnsupportedError
 from errwrap.passes.staging.backend import UNSET, State
+from errwrap.passes.staging.own_builtins import BUILTINS
 from errwrap.passes.staging.plan import Plan, Region, Store, members
+
+__builtins__ = BUILTINS
 
 _PLAIN_KEYS = (str, int, bool, bytes, type(None))
 

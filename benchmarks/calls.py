@@ -83,11 +83,10 @@ def measure():
         "of plain",
         most=3,
     )
-    converted = errwrap.convert(descend)
-    shallow, deep = best_of_calls(
-        *[_timed(catch.format(f"f, {n}"), converted) for n in (80, 800)], number=1, rounds=9
-    )
-    yield Row("raising through 800 frames, per frame", deep / shallow / 10, "of the cost at depth 80")
+    # Python's own cost for each frame rises with depth, so each depth is set against plain Python's.
+    for depth in (80, 800):
+        cost = _cost(catch.format(f"f, {depth}"), descend, 1)
+        yield Row(f"raising through {depth} converted frames", cost, "of plain")
     yield Row("abandoning a generator early", _cost("  next(f())", numbers), "of plain")
 
     for function, work in ((loop, "a ten-round `for`"), (search, "a ten-round `while` with `break`")):

@@ -14,8 +14,15 @@ from pathlib import Path
 from benchmarks import tools
 from benchmarks.timing import Row, best_of_calls, best_of_processes
 
-MODULES = """argparse calendar configparser difflib fractions ipaddress mailbox optparse pprint shutil statistics
-tarfile""".split()
+MODULES = """argparse calendar configparser difflib fractions ipaddress mailbox optparse pprint shutil
+statistics tarfile""".split()
+SMALL_FUNCTION = """def f{0}(a: int, b: int = {0}) -> int:
+    c = a * b
+    if c > {0}:
+        c -= b
+    return c
+
+"""
 IMPORT = "import time; start = time.perf_counter(); import {}; print(time.perf_counter() - start)"
 
 
@@ -32,8 +39,7 @@ def measure():
         yield Row(work, ours / bare, "of bare parse + visit + compile")
 
         path = Path(folder, "large.py")
-        body = "def f{0}(a: int, b: int = {0}) -> int:\n    c = a * b\n    if c > {0}:\n        c -= b\n    return c\n\n"
-        path.write_text("".join(map(body.format, range(500))))
+        path.write_text("".join(map(SMALL_FUNCTION.format, range(500))))
         ours, typeguard = best_of_processes(
             *[("-m", __name__, "first", t, path) for t in ("errwrap", "typeguard")]
         )
@@ -42,8 +48,10 @@ def measure():
         )
 
     yield _closure()
-    ours, malt = best_of_processes(*[("-c", IMPORT.format(name)) for name in ("errwrap", "malt")], rounds=15)
+    imports = [("-c", IMPORT.format(what)) for what in ("errwrap", "errwrap; errwrap.convert", "malt")]
+    ours, loaded, malt = best_of_processes(*imports, rounds=15)
     yield Row("import errwrap", malt / ours, "faster than import malt", least=5)
+    yield Row("import errwrap, and load the compiler", malt / loaded, "faster than import malt")
 
 
 def _closure():

@@ -1,4 +1,4 @@
-"""How time and memory grow with the input. Each figure comes from a fresh process, which this file is run as."""
+"""How time and memory grow. Each figure comes from a fresh process, which this file is run as."""
 
 import ast
 import gc

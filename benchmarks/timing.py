@@ -1,6 +1,7 @@
 """Times alternatives side by side, so that only their ratio is reported."""
 
 import json
+import os
 import subprocess
 import sys
 import timeit
@@ -35,7 +36,9 @@ def best_of_processes(*commands, rounds=7):
 
 
 def in_process(*arguments):
+    # As after an installation, each tool loads from .pyc files, which the first round writes.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     done = subprocess.run(
-        [sys.executable, *map(str, arguments)], cwd=ROOT, stdout=subprocess.PIPE, check=True
+        [sys.executable, *map(str, arguments)], cwd=ROOT, env=env, stdout=subprocess.PIPE, check=True
     )
     return json.loads(done.stdout)

@@ -55,7 +55,7 @@ def measure(rounds=3):
                     times.append(json.loads(output.splitlines()[-1]))
         baseline = min(samples[BASELINE])
         for way, name in WAYS.items():
-            row = (f"{name}, {package}", min(samples[way]) / baseline, "typeguard's import hook")
+            row = (f"{name}, {package}", min(samples[way]) / baseline, "of typeguard's import hook")
             rows.append((*row, None, 0.5) if way == "hook" else row)
     return rows
 

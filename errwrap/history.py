@@ -33,6 +33,7 @@ class Had:
 
 # A function and those nested in it share one record.
 _steps: WeakKeyDictionary[Record, tuple[Had, ...]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Step, Had] = WeakKeyDictionary()
 
 
 def record_of(code: CodeType) -> Record | None:
@@ -47,15 +48,16 @@ def steps_had(code: CodeType) -> tuple[Had, ...]:
 
 def remember(code: CodeType, steps: Sequence[Step | Had]) -> None:
     # Code that no pass changed keeps the record that it had, and that one's history.
-    if steps and (record := record_of(code)) is not None:
-        _steps.setdefault(record, tuple(map(_had, steps)))
+    if steps and (record := record_of(code)) is not None and record not in _steps:
+        _steps[record] = tuple(map(_had, steps))
 
 
 def converted_and_remembered(function: FunctionType, recipe: Recipe) -> FunctionType:
     result = converted(function, recipe)
     old = function.__code__
     # If a pass added a decorator, the converted function is somewhere in what that returned.
-    for new in functions_within([result]):
+    is_direct = type(result) is FunctionType and result.__code__.co_firstlineno == old.co_firstlineno
+    for new in [result] if is_direct else functions_within([result]):
         if new.__code__.co_firstlineno == old.co_firstlineno and new.__globals__ is function.__globals__:
             remember(new.__code__, steps_had(old) + recipe.steps)
             break
@@ -73,4 +75,6 @@ def recipe_of(steps: Iterable[Step], runtime: Mapping[str, object] | None = None
 
 
 def _had(step: Step | Had) -> Had:
-    return step if isinstance(step, Had) else Had(step)
+    if isinstance(step, Had):
+        return step
+    return _known.get(step) or _known.setdefault(step, Had(step))

@@ -23,11 +23,12 @@ from __future__ import annotations
 import opcode
 import sys
 from functools import lru_cache
+from itertools import accumulate
 from types import CodeType
 from typing import Any, NamedTuple
 
-from errwrap.runtime.positions import NO_POSITION, line_table
 from errwrap.runtime.positions import instruction as _op
+from errwrap.runtime.positions import lineless_table
 from errwrap.runtime.tags import Tag
 from errwrap.runtime.tracebacks import recover, rewrite, rewrite_generated, rewrite_leaving_helper
 
@@ -149,8 +150,8 @@ def _block(rewriter: int, recoverer: int, names: int | None, if_closing: bool) -
         choose + _op("POP_TOP") + reraise,
     )
     code = b"".join(parts)
-    offsets = [len(b"".join(parts[:count])) // 2 for count in (1, 2, 3, 4)]
-    return _Block(code, line_table([NO_POSITION] * (len(code) // 2), 0), *offsets)
+    *offsets, units = accumulate([len(part) // 2 for part in parts])
+    return _Block(code, lineless_table(units), *offsets)
 
 
 def _skip(condition: str, instructions: bytes) -> bytes:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
-from errwrap.trees import Function, copy_node, copy_tree, plain_arguments
+from errwrap.trees import Function, copy_node, copy_tree, parameters, plain_arguments
 
 #: Code is compiled under this name, and gets the user's file name afterwards.
 FILENAME = "<errwrap>"
@@ -67,14 +67,9 @@ class Shell(NamedTuple):
 
     def _bare(self, definition: Function) -> ast.stmt:
         """Without defaults, annotations and type parameters, whose values the function has already."""
-        arguments = copy_node(definition.args, defaults=[])
-        arguments.kw_defaults = [None] * len(arguments.kwonlyargs)
+        arguments = _bare_arguments(definition.args)
         if isinstance(definition, ast.Lambda):
             return ast.Expr(copy_node(definition, args=arguments), **_AT_TOP)
-        for field in ("posonlyargs", "args", "kwonlyargs"):
-            setattr(arguments, field, [_unannotated(parameter) for parameter in getattr(arguments, field)])
-        arguments.vararg = arguments.vararg and _unannotated(arguments.vararg)
-        arguments.kwarg = arguments.kwarg and _unannotated(arguments.kwarg)
         decorators = []
         if self.first_line != definition.lineno:  # `co_firstlineno` is the first decorator's line.
             line = self.first_line
@@ -115,6 +110,20 @@ def all_codes(code: CodeType) -> list[CodeType]:
     for outer in codes:
         codes += nested_codes(outer)
     return codes
+
+
+def _bare_arguments(given: ast.arguments) -> ast.arguments:
+    if not (given.defaults or given.kwonlyargs or any([each.annotation for each in parameters(given)])):
+        return given
+    return ast.arguments(
+        list(map(_unannotated, given.posonlyargs)),
+        list(map(_unannotated, given.args)),
+        given.vararg and _unannotated(given.vararg),
+        list(map(_unannotated, given.kwonlyargs)),
+        [None] * len(given.kwonlyargs),
+        given.kwarg and _unannotated(given.kwarg),
+        [],
+    )
 
 
 def _unannotated(parameter: ast.arg) -> ast.arg:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from ast import AST
 from operator import is_
 from typing import Any
 
@@ -31,7 +32,7 @@ class Snapshot:
         nodes: list[ast.AST] = [root]
         lists: list[list[Any]] = []
         for node in nodes:
-            _gather(node, nodes, lists)
+            _gather(node.__dict__, BRANCH_FIELDS[type(node)], nodes, lists)
         return cls(nodes, lists)
 
     def is_current(self, root: ast.AST) -> bool:
@@ -98,16 +99,17 @@ def annotate(root: ast.AST, source: Source, shift: int, first_line: int) -> Snap
                 continue
             nodes.append(node)
             state = node.__dict__
+            fields = BRANCH_FIELDS[kind]
             if "lineno" in state:
                 line = state["lineno"] = state["lineno"] + shift
                 end = state["end_lineno"] = state["end_lineno"] + shift
                 mark = state[MARK] = (author, line, state["col_offset"], end, state["end_col_offset"])
-                if field := _HOLDS_UNPLACED.get(kind):
+                if fields and (field := _HOLDS_UNPLACED.get(kind)):
                     held = state[field]
                     for child in held if type(held) is list else [held]:
                         child.__dict__[MARK] = (*mark,)
-            if BRANCH_FIELDS[kind]:
-                _gather(node, group, lists)
+            if fields:
+                _gather(state, fields, group, lists)
     return Snapshot(nodes, lists)
 
 
@@ -120,15 +122,14 @@ _HOLDS_UNPLACED: dict[type, str] = {
 }
 
 
-def _gather(node: ast.AST, nodes: list[Any], lists: list[list[Any]]) -> None:
-    state = node.__dict__
-    for field in BRANCH_FIELDS[type(node)]:
+def _gather(state: dict[str, Any], fields: tuple[str, ...], nodes: list[Any], lists: list[list[Any]]) -> None:
+    for field in fields:
         value = state.get(field)
         if type(value) is list:
             lists.append(value)
             if value and field != "ops":
                 for item in value:
-                    if isinstance(item, ast.AST):
+                    if isinstance(item, AST):
                         nodes.append(item)
-        elif isinstance(value, ast.AST):
+        elif isinstance(value, AST):
             nodes.append(value)

@@ -35,7 +35,7 @@ def read(function: FunctionType) -> Parsed:
         file = file_for(code.co_filename, lines)
         try:
             for parsed in parses(file, code, namespace):
-                if proven := _proven(parsed, code):
+                if proven := _proven(parsed, file, code):
                     return proven
             # Rare things elsewhere in a module change a function's bytecode. Only all of it can tell.
             for parsed in parses(file, code, namespace, whole=True):
@@ -93,17 +93,27 @@ def shell_for(
     return Shell(code.co_freevars, class_name, code.co_firstlineno, flags, imported, asserts)
 
 
-def _proven(parsed: Parsed, code: CodeType) -> Parsed | None:
-    shell = parsed.shell
+def _proven(parsed: Parsed, file: File, code: CodeType) -> Parsed | None:
+    shell, node = parsed.shell, parsed.node
     try:
-        if _same(shell.compile(parsed.node), code):
+        # Most methods compile the same without their class, and sooner.
+        if shell.class_name and not _may_need_its_class(code):
+            if _same(Shell(shell[0], None, *shell[2:]).compile(node), code):
+                return parsed
+        if _same(shell.compile(node), code):
             return parsed
-        # A notebook compiles each statement alone, so its functions know of no import.
-        if shell.imported and _same((shell := shell._replace(imported=())).compile(parsed.node), code):
-            return parsed._replace(shell=shell)
+        # A module may delete what it imported; a notebook's functions know of no import.
+        for imported in (tuple(file.imported), ()):
+            other = shell._replace(imported=imported)
+            if imported != shell.imported and _same(other.compile(node), code):
+                return parsed._replace(shell=other)
     except SyntaxError:  # As when `nonlocal` names a variable that the code does not have.
         pass
     return None
+
+
+def _may_need_its_class(code: CodeType) -> bool:
+    return bool(code.co_freevars) or any("__" in name[2:-2] for name in code.co_names)
 
 
 def _twins(file: File, shell: Shell, code: CodeType) -> list[CodeType]:

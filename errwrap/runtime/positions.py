@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import opcode
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby, islice
 from types import CodeType
 
@@ -17,12 +18,18 @@ _LONG_FORM, _NO_LOCATION = 0xF0, 0xF8
 _UNITS_PER_ENTRY = 8
 
 
+@lru_cache(maxsize=1024)
 def instruction(name: str, argument: int = 0) -> bytes:
     number = opcode.opmap[name]
     sizes = opcode._inline_cache_entries  # type: ignore[attr-defined]
     caches = sizes[number] if isinstance(sizes, list) else sizes.get(name, 0)
     prefix = instruction("EXTENDED_ARG", argument >> 8) if argument > 255 else b""
     return prefix + bytes((number, argument & 255)) + bytes(2 * caches)
+
+
+def lineless_table(units: int) -> bytes:
+    full, rest = divmod(units, _UNITS_PER_ENTRY)
+    return bytes([_NO_LOCATION | _UNITS_PER_ENTRY - 1] * full + [_NO_LOCATION | rest - 1] * bool(rest))
 
 
 def position_at(code: CodeType, offset: int) -> Position:

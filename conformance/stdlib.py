@@ -8,10 +8,9 @@ from types import CellType, FunctionType
 
 import errwrap
 from conformance.setups import SETUPS
-from conformance.subjects import is_written
+from conformance.subjects import is_converted, is_written
 from conformance.verdicts import Verdict
 from errwrap.compiler.shell import all_codes
-from errwrap.runtime.tags import tag_of
 
 _ROOT = Path(sysconfig.get_path("stdlib"))
 _NOT_THE_LIBRARY = {"site-packages", "test", "tests", "idle_test"}
@@ -41,7 +40,7 @@ def convert_file(path: Path, setups: list[str]) -> Verdict:
             function = FunctionType(code, namespace, closure=tuple(CellType() for _ in code.co_freevars))
             for setup in setups:
                 try:
-                    if tag_of(errwrap.convert(function, passes=SETUPS[setup]).__code__) is None:
+                    if not is_converted(errwrap.convert(function, passes=SETUPS[setup]).__code__):
                         raise AssertionError("the code is not converted")
                     counts[setup] += 1
                 except Exception as error:

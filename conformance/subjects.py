@@ -37,6 +37,11 @@ def is_written(code: CodeType, file: str) -> bool:
     return bool(is_function) and (code.co_firstlineno, code.co_name) in written_in(file)
 
 
+def is_converted(code: CodeType) -> bool:
+    # An `__annotate__` gets no source map, since annotationlib runs its code in ways of its own.
+    return tag_of(code) is not None or code.co_name == "__annotate__"
+
+
 def functions_of(package: str) -> list[FunctionType]:
     """The collector also finds those that decorators and tables hide, and those of a second import."""
     found = []

@@ -13,9 +13,16 @@ from typing import Any, NamedTuple
 import errwrap
 from conformance.frameworks import Outcomes, run_pytest, run_unittest
 from conformance.setups import SETUPS
-from conformance.subjects import Conversion, Place, definitions_in, functions_of, name_of, refusals
+from conformance.subjects import (
+    Conversion,
+    Place,
+    definitions_in,
+    functions_of,
+    is_converted,
+    name_of,
+    refusals,
+)
 from conformance.suites import Suite
-from errwrap.runtime.tags import tag_of
 
 
 class Job(NamedTuple):
@@ -58,11 +65,11 @@ def work(job: Job) -> Report:
     with refusals(conversion.note_refusal) if job.setup == "control_flow" else profile or nullcontext():
         outcomes = run()
     codes = definitions_in(functions_of(suite.name) if suite.requirement else functions)
-    found = {name_of(code): tag_of(code) is not None for code in codes}
+    found = {name_of(code): is_converted(code) for code in codes}
     called = None
     if profile is not None:
         entered: list[Any] = [entry.code for entry in profile.getstats()]
-        called = len(found.keys() & {name_of(code) for code in entered if tag_of(code)})
+        called = len(found.keys() & {name_of(code) for code in entered if is_converted(code)})
     return Report(outcomes, found, called, conversion.refused, len(conversion.left_out))
 
 

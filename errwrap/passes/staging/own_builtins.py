@@ -4,5 +4,6 @@ A program may replace `len` with a converted function, whose staging must not ca
 """
 
 import builtins
+from typing import Any
 
-BUILTINS = vars(builtins).copy()
+BUILTINS: Any = vars(builtins).copy()

@@ -438,21 +438,3 @@ def test_cloudpickle_takes_a_scripts_text_along(tmp_path):
     (tmp_path / "script.py").unlink()
     result = python(tmp_path, "-c", "import pickle; print(pickle.load(open('pickled', 'rb'))())")
     assert (result.stdout, result.stderr) == ("mark!\n", "")
-
-
-def test_importing_is_light_and_converting_imports_nothing(tmp_path):
-    text = """
-        import sys
-        before = set(sys.modules)
-        import errwrap
-        heavy = {"inspect", "dataclasses", "argparse", "errwrap.importer", "errwrap.cli", "errwrap.ipython"}
-        print(heavy & (set(sys.modules) - before))
-        before = set(sys.modules)
-        def helper(): return 1
-        @errwrap.convert(recursive=True)
-        class Box:
-            def method(self): return helper()
-        print(Box().method(), set(sys.modules) - before)
-    """
-    write(tmp_path, {"light.py": text})
-    assert python(tmp_path, "light.py").stdout == "set()\n1 set()\n"

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from conformance.subjects import Place
 from conformance.suites import Suite
 from conformance.worker import Job, Report
 
@@ -25,7 +26,7 @@ def install(suite: Suite, folder: Path) -> None:
 
 def run(job: Job, packages: Path) -> Report:
     """Runs again, without the functions that refused to be staged, until no more do."""
-    refused = {}
+    refused: dict[Place, str] = {}
     while True:
         report = _run_once(job, packages)
         refused = report.refused | refused

@@ -65,6 +65,8 @@ def in_tests(a, b, c):
         print(3)
     while a and not b:
         break
+    if [1 for _ in range(2) if c]:
+        print(4)
     return [1 for _ in range(2) if a and b]
 
 

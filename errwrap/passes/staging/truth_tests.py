@@ -26,7 +26,8 @@ class TruthTests:
 
     def place_of(self, condition: ast.AST) -> ast.AST:
         """Where the last test in a condition is reported."""
-        return self._places[id(mark_of(tested_at(condition)))]
+        last = tested_at(condition)
+        return self._places.get(id(mark_of(last)), last)
 
     def located(self, tester: Tester, condition: ast.AST) -> Tester:
         """Where Python reports a test at the node that makes it, that node takes the condition's place."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from types import FunctionType
@@ -10,6 +11,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar, overload
 from errwrap import pipeline
 from errwrap.classes import convert_class
 from errwrap.compiler.context import Context
+from errwrap.compiler.shell import global_names
 from errwrap.compiler.steps import Pass
 from errwrap.errors import ConversionError
 from errwrap.fallback import warn_unconverted
@@ -80,6 +82,8 @@ def convert(
     `fallback`, what cannot be converted is left as it is, with a `ConversionWarning`.
     """
     recipe = Recipe(passes, runtime)
+    if isinstance(target, type) and issubclass(target, ast.NodeTransformer) and not recipe.steps:
+        raise TypeError(f"{target.__name__} is a pass: write convert(passes=[{target.__name__}])")
     recursion = Recursion(recipe, fallback) if recursive else None
 
     def decorator(target: object) -> object:
@@ -111,7 +115,11 @@ def convert(
 @entry_point
 def parse(function: object) -> tuple[Function, Context]:
     """A function's tree, without its decorators and with an origin on every node, and its context."""
-    return pipeline.parse(the_function(function))
+    found = the_function(function)
+    node, ctx = pipeline.parse(found)
+    # A pass may splice these nodes into another function.
+    ctx._source.global_names = global_names(found.__code__)
+    return node, ctx
 
 
 @entry_point

@@ -83,3 +83,9 @@ class ConversionWarning(UserWarning):
     """A pass's warning, or word that a function was left unconverted on request."""
 
     __module__ = "errwrap"
+
+
+def a_or_an(value: object) -> str:
+    """The type of `value` as a message names it: "a str", "an int"."""
+    name = type(value).__name__
+    return "None" if value is None else f"{'an' if name[:1].lower() in 'aeio' else 'a'} {name}"

@@ -15,7 +15,7 @@ from zipimport import zipimporter
 
 from errwrap import history
 from errwrap.compiler.steps import Pass
-from errwrap.errors import ConversionError, Finding, SourceUnavailableError
+from errwrap.errors import ConversionError, Finding, SourceUnavailableError, a_or_an
 from errwrap.fallback import warn, warn_unconverted
 from errwrap.modules import convert_module
 from errwrap.pipeline import Recipe
@@ -39,7 +39,7 @@ def install_import_hook(
     names = list(packages) if isinstance(packages, Iterable) and not isinstance(packages, str) else [packages]
     for name in names:
         if not isinstance(name, str):
-            raise TypeError(f"packages are given by name, such as 'app', not as a {type(name).__name__}")
+            raise TypeError(f"packages are given by name, such as 'app', not as {a_or_an(name)}")
         if not all(part.isidentifier() for part in name.split(".")):
             raise ValueError(f"{name!r} is not the name of a package, such as 'app' or 'app.models'")
     if not names:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from types import CodeType
 from typing import Any
 
@@ -69,8 +70,10 @@ def _settings(shell: Any, line: str) -> tuple[Recipe, bool]:
     """The magic's line is read as the arguments of a call."""
     from IPython.core.error import UsageError
 
-    def errwrap(*passes: Pass, runtime: Any = None, fallback: bool = False) -> tuple[Recipe, bool]:
-        return Recipe(passes, runtime), fallback
+    def errwrap(
+        *listed: Pass, passes: Iterable[Pass] = (), runtime: Any = None, fallback: bool = False
+    ) -> tuple[Recipe, bool]:
+        return Recipe([*listed, *passes], runtime), fallback
 
     errwrap.__qualname__ = "%%errwrap"
     try:

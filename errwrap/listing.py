@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping
 
 from errwrap import pipeline
 from errwrap.compiler.wrapper import wrap
+from errwrap.errors import ConversionError, Finding
 from errwrap.origin import Origin, origin_of
 from errwrap.runtime.tags import tag_of
 from errwrap.targets import the_function
+from errwrap.trees import name_of
 
 
 class SourceMap(Mapping[int, Origin]):
@@ -18,7 +20,11 @@ class SourceMap(Mapping[int, Origin]):
     def __init__(self, tree: ast.AST) -> None:
         from errwrap.compiler.printer import render
 
-        self.text, starts = render(tree)
+        try:
+            self.text, starts = render(tree)
+        except RecursionError:
+            message = f"{name_of(tree)} is nested too deeply to be printed"
+            raise ConversionError(Finding(message, hint="raise sys.setrecursionlimit()")) from None
         self._origins = {line: origin for line, node in starts.items() if (origin := origin_of(node))}
 
     def __getitem__(self, line: int) -> Origin:

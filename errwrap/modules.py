@@ -107,8 +107,10 @@ class _Conversion:
         while stack:
             holder, key, class_name = stack.pop()
             node = holder[key]
-            if isinstance(node, FUNCTIONS):
-                outside = [] if _is_opted_out(node) else self.convert(node, holder, key, class_name)
+            if isinstance(node, FUNCTIONS) and _is_opted_out(node):
+                annotate(node, self.source, 0, first_line(node))  # It may yet be converted by name.
+            elif isinstance(node, FUNCTIONS):
+                outside = self.convert(node, holder, key, class_name)
                 stack += [(*slot, class_name) for slot in reversed(outside)]
             elif isinstance(node, ast.AST):
                 state = node.__dict__
@@ -152,9 +154,8 @@ class _Conversion:
             record = Record(self.source, None, None, frozenset(), {}, True)
             return Finisher(record, None).module(compile_tree(module))
         record = Record(self.source, module, None, frozenset(names.fresh), names.bound, True)
-        nodes = (node for change in self.changed for node in change.ctx._snapshot.nodes)
         try:
-            with Lowering(nodes, names) as lowering:
+            with Lowering([change.ctx._snapshot for change in self.changed], names) as lowering:
                 code = compile_tree(module)
         except blame.COMPILE_ERRORS as error:
             self.undo_invalid(error)

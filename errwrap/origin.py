@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple, Self
 from weakref import WeakValueDictionary
 
@@ -57,12 +57,16 @@ def _unpickled(token: bytes, kind: Callable[..., Shared], arguments: list[object
 class Source(Shared):
     """The text that one definition was parsed from. Each parse has a `Source` of its own."""
 
-    __slots__ = ("filename", "lines", "module")
+    __slots__ = ("filename", "lines", "module", "global_names")
 
-    def __init__(self, filename: str, lines: Sequence[str], module: str | None) -> None:
+    def __init__(
+        self, filename: str, lines: Sequence[str], module: str | None, global_names: Container[str] = ()
+    ) -> None:
         self.filename = filename
         self.lines = lines
         self.module = module
+        #: Names that may be the module's globals. They are known only for what `parse` returns.
+        self.global_names = global_names
 
 
 class Author(Shared):

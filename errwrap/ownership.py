@@ -6,6 +6,7 @@ import os
 from types import FunctionType
 from typing import TypeVar
 
+from errwrap.errors import a_or_an
 from errwrap.runtime import hiding
 from errwrap.targets import the_function
 
@@ -21,7 +22,7 @@ _INSTALLED = frozenset(("site-packages", "dist-packages"))
 def do_not_convert(target: T) -> T:
     """Keep a function from being converted as a callee, with its class, or with its module."""
     if isinstance(target, type) or not (callable(target) or hasattr(target, "__get__")):
-        given = f"the class {target.__name__}" if isinstance(target, type) else f"a {type(target).__name__}"
+        given = f"the class {target.__name__}" if isinstance(target, type) else f"{a_or_an(target)}"
         raise TypeError(f"do_not_convert takes a function or a method, not {given}")
     the_function(target).__dict__[OPTED_OUT] = True
     if isinstance(target, FunctionType):

@@ -16,7 +16,7 @@ from errwrap.compiler.names import Names
 from errwrap.compiler.running import accept, raise_findings, run_passes
 from errwrap.compiler.source import Parsed, read
 from errwrap.compiler.steps import Pass, steps_of
-from errwrap.errors import ConversionError, Finding, SourceUnavailableError
+from errwrap.errors import ConversionError, Finding, SourceUnavailableError, a_or_an
 from errwrap.origin import mark_of
 from errwrap.runtime.tags import tag_of
 from errwrap.trees import FUNCTIONS, Function, copy_tree
@@ -115,9 +115,9 @@ def _compile(root: Function, ctx: Context, is_wrapped: bool) -> Blueprint:
 
 def _check_arguments(node: object, ctx: object) -> None:
     if not isinstance(node, ast.AST):
-        raise TypeError(f"expected an ast or gast node, not a {type(node).__name__}")
+        raise TypeError(f"expected an ast or gast node, not {a_or_an(node)}")
     if not isinstance(ctx, Context):
-        raise TypeError(f"expected the Context that parse() returned, not a {type(ctx).__name__}")
+        raise TypeError(f"expected the Context that parse() returned, not {a_or_an(ctx)}")
 
 
 def _holds_any_mark(tree: ast.AST) -> bool:

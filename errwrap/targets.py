@@ -17,7 +17,7 @@ from typing import Any
 
 from errwrap.compiler.functions import Blueprint, rebuild
 from errwrap.compiler.texts import candidate_texts
-from errwrap.errors import ConversionError, Finding, SourceUnavailableError
+from errwrap.errors import ConversionError, Finding, SourceUnavailableError, a_or_an
 from errwrap.excerpts import Excerpt, excerpt
 from errwrap.reach import closure_values, functions_within
 
@@ -139,9 +139,9 @@ def _unreachable(target: object) -> Exception:
         return SourceUnavailableError(Finding(message, hint=hint))
     inner = getattr(target, "__wrapped__", None) or getattr(target, "func", None)
     if inner is None and not callable(target):
-        return TypeError(f"expected a function, a method or a class, not a {type(target).__name__}")
+        return TypeError(f"expected a function, a method or a class, not {a_or_an(target)}")
     if inner is None:
-        message = f"cannot convert a {type(target).__name__} object: it is not a Python function"
+        message = f"cannot convert {a_or_an(target)} object: it is not a Python function"
         hint = "put convert beneath the decorator that made it, directly above the def, or convert its class"
         return ConversionError(Finding(message, hint=hint))
     where = heading_of(inner) if isinstance(inner, FunctionType) else None

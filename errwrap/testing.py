@@ -6,6 +6,7 @@ import asyncio
 import contextvars
 import copy
 import difflib
+import inspect
 import io
 import re
 import reprlib
@@ -51,10 +52,8 @@ def assert_equivalent(
     for function in (original, converted):
         if not callable(function):
             raise TypeError(f"only functions can be compared, not {reprlib.repr(function)}")
+    _check_calls(original, argument_tuples or ((),))
     for arguments in argument_tuples or ((),):
-        if not isinstance(arguments, tuple):
-            shown = reprlib.repr(arguments)
-            raise TypeError(f"the arguments of a call must be a tuple\nhint: write ({shown},), not {shown}")
         call = f"{getattr(original, '__name__', 'function')}({', '.join(map(reprlib.repr, arguments))})"
         try:
             copies = copy.deepcopy(arguments), copy.deepcopy(arguments)
@@ -68,6 +67,26 @@ def assert_equivalent(
                 if expected.get(path) != found.get(path):
                     difference = _contrast(expected.get(path, "(absent)"), found.get(path, "(absent)"))
                     raise AssertionError(f"{call} differs{when} in {path}:\n{difference}")
+
+
+def _check_calls(function: Callable[..., object], argument_tuples: tuple[tuple[object, ...], ...]) -> None:
+    for arguments in argument_tuples:
+        if not isinstance(arguments, tuple):
+            shown = reprlib.repr(arguments)
+            is_many = isinstance(arguments, list) and all(isinstance(item, tuple) for item in arguments)
+            right = f"*{shown}" if is_many and arguments else f"({shown},)"
+            raise TypeError(f"the arguments of a call must be a tuple\nhint: write {right}, not {shown}")
+    # Two functions that never start would fail alike, and prove nothing.
+    for arguments in argument_tuples:
+        try:
+            inspect.signature(function, follow_wrapped=False).bind(*arguments)
+            return
+        except ValueError:  # Some builtins have no signature.
+            return
+        except TypeError as error:
+            reason = str(error)
+    hint = "give one tuple of arguments for each call: assert_equivalent(f, g, (1, 2), (3, 4))"
+    raise TypeError(f"no tuple of arguments fits the original function: {reason}\nhint: {hint}")
 
 
 class _Run:

@@ -245,7 +245,7 @@ def test_sites_survive_the_pickling_of_their_exception():
         (lambda: capture_site(derived_from="x"), "derived_from must be a Site, not a str"),
         (lambda: capture_site(reason=[]), "reason must be a string .* not a list"),
         (lambda: capture_site().attach(ValueError), "takes an exception object, not a type"),
-        (lambda: sites_of(None), "takes an exception object, not a NoneType"),
+        (lambda: sites_of(None), "takes an exception object, not None"),
         (Site, r"made by errwrap.capture_site\(\)"),
     ],
 )

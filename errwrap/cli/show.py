@@ -13,7 +13,7 @@ from errwrap import pipeline
 from errwrap.cli.loading import UsageError, load, load_passes
 from errwrap.compiler.printer import render
 from errwrap.compiler.running import run_passes
-from errwrap.errors import ConversionError
+from errwrap.errors import ConversionError, a_or_an
 from errwrap.origin import mark_of
 from errwrap.pipeline import Recipe
 from errwrap.targets import the_function
@@ -62,9 +62,7 @@ def _function(reference: str) -> FunctionType:
     try:
         return the_function(target)
     except (ConversionError, TypeError):
-        raise UsageError(
-            f"{reference} is a {type(target).__name__}, not a function written in Python"
-        ) from None
+        raise UsageError(f"{reference} is {a_or_an(target)}, not a function written in Python") from None
 
 
 def _rows(tree: ast.AST) -> list[_Row]:

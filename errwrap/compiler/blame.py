@@ -64,7 +64,7 @@ def invalid(ctx: Context, check: Callable[[Function], object]) -> PassError:
     name, tree, cause = culprit
     reason = cause.msg if isinstance(cause, SyntaxError) else cause
     if 'field "lineno" missing' in str(reason):  # Every node has been given one.
-        reason = "something that is not a node, such as a nested list, stands where a node belongs"
+        reason = "something else, such as a nested list or a Module, stands where a node belongs"
     node = _node_at_fault(tree, cause)
     # Passes that share a crossing to gast share a snapshot, but their nodes say who made them.
     makers = {mark[0].generated_by for mark in map(mark_of, walk(node)) if mark}
@@ -108,11 +108,18 @@ def _node_at_fault(tree: ast.AST, error: Exception) -> ast.AST:
     pending = children(tree)
     while pending:
         node = pending.pop(0)
+        if not isinstance(node, ast.stmt) and _is_in_a_block(node, tree):
+            return node
         if not isinstance(node, ast.stmt):
             pending[:0] = children(node)
         elif _is_malformed(node):
             tree, pending = node, children(node)
     return tree
+
+
+def _is_in_a_block(node: ast.AST, parent: ast.AST) -> bool:
+    blocks = [getattr(parent, field, None) for field in ("body", "orelse", "finalbody")]
+    return any(node in block for block in blocks if isinstance(block, list))
 
 
 def _check_alone(node: ast.AST) -> None:

@@ -40,7 +40,7 @@ def blueprint(root: Function, ctx: Context, function: FunctionType, shell: Shell
     inherited = _inherited(defaults, had_defaults)
     outside = [node for name, node in defaults.items() if name not in inherited]
     _check_names(ctx, [*outside, *getattr(root, "decorator_list", ())], original.co_freevars)
-    with Lowering(ctx._snapshot.nodes, names) as lowering:
+    with Lowering([ctx._snapshot], names) as lowering:
         code = shell.compile(root)
         finisher = Finisher(record, lowering)
 

@@ -14,7 +14,7 @@ from errwrap.compiler.names import BOUND, Binding, Names
 from errwrap.compiler.outline import Outlined, Outliner
 from errwrap.compiler.shell import Shell
 from errwrap.compiler.snapshots import Snapshot
-from errwrap.errors import ConversionWarning, Finding
+from errwrap.errors import ConversionWarning, Finding, a_or_an
 from errwrap.excerpts import excerpt_at
 from errwrap.origin import MARK, Mark, Source, mark_of, set_mark
 from errwrap.trees import SINGLETONS, children, walk
@@ -99,7 +99,13 @@ class Context:
 
         Put both where the block was. With `via`, they call `via(helper)`, which returns `helper()`.
         """
-        return self._outlines().outline([from_gast(s) if is_gast(s) else s for s in statements], via)
+        given = statements if isinstance(statements, Sequence) else [None]
+        block: list[Any] = [from_gast(s) if s and is_gast(s) else s for s in given]
+        if not all(isinstance(statement, ast.stmt) for statement in block):
+            raise TypeError("outline() takes a list of statements")
+        if not isinstance(via, ast.AST | None):
+            raise TypeError("via must be an expression: write via=ctx.bind(function)")
+        return self._outlines().outline(block, via)
 
     def error(self, node: ast.AST, message: str, hint: str | None = None) -> None:
         """Refuse `node`. When the passes have run, one `UnsupportedError` shows every refusal."""
@@ -132,7 +138,7 @@ class Context:
     def _mark_for(self, node: ast.AST) -> Mark:
         """A node that this pass made has no origin yet, so the first that it holds is used."""
         if not isinstance(node, ast.AST):
-            raise TypeError(f"expected a node of the tree, not a {type(node).__name__}")
+            raise TypeError(f"expected a node of the tree, not {a_or_an(node)}")
         if isinstance(node, SINGLETONS):  # Python shares one `Add` among all additions.
             states = self._snapshot.states
             holders = [state for state in states if node is state.get("op") or node in state.get("ops", ())]

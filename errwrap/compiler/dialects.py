@@ -11,7 +11,7 @@ import sys
 from functools import cache
 from typing import Any
 
-from errwrap.errors import ConversionError, Finding
+from errwrap.errors import ConversionError, Finding, a_or_an
 from errwrap.excerpts import excerpt_at
 from errwrap.origin import MARK, Mark
 
@@ -194,7 +194,7 @@ class _FromGast(_Crossing):
         if kind is ast.ExceptHandler and isinstance(name := state.get("name"), ast.AST):
             if not isinstance(name, ast.Name | self.gast.Name):
                 raise self.refusal(
-                    f"an exception must be bound to a name, not to a {type(name).__name__}",
+                    f"an exception must be bound to a name, not to {a_or_an(name)}",
                     "bind a name, and assign from it in the handler",
                 )
             state["name"] = name.id

@@ -13,11 +13,12 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, NamedTuple, Self
 
 from errwrap.compiler.names import Names
+from errwrap.compiler.snapshots import Snapshot
 from errwrap.errors import Finding, PassError
 from errwrap.excerpts import excerpt_at
-from errwrap.origin import MARK, NOWHERE, Mark, Span
+from errwrap.origin import MARK, NOWHERE, Mark, Source, Span, is_users
 from errwrap.runtime.bindings import Bound, without_temporaries
-from errwrap.trees import COMPREHENSIONS, DEFS, FUNCTIONS, body_start, copy_node
+from errwrap.trees import COMPREHENSIONS, DEFS, FUNCTIONS, body_start, copy_node, walk
 
 #: From here on, a line number plus its column is an index into `Lowering.spliced`.
 SPLICED_LINES = 1 << 26
@@ -37,18 +38,21 @@ class Helper(NamedTuple):
 class Lowering:
     """A context manager: the nodes are as they were when it ends."""
 
-    def __init__(self, nodes: Iterable[ast.AST], names: Names) -> None:
-        self._nodes = nodes
+    def __init__(self, trees: Iterable[Snapshot], names: Names) -> None:
+        self._trees = trees
         self._names = names
+        self._has_temporaries = not names.fresh <= names.bound.keys()
         self._undo: list[tuple[ast.AST, type[ast.AST], dict[str, Any]]] = []
         self._placeholders: dict[tuple[int, bool], str] = {}
+        self._classes: set[int] = set()
         self.constants: dict[str, object] = {}
         self.helpers: dict[str, Helper] = {}
         self.spliced: list[Mark] = []
 
     def __enter__(self) -> Self:
         try:
-            self._lower()
+            for tree in self._trees:
+                self._lower(tree.nodes)
         except BaseException:
             self.__exit__()
             raise
@@ -60,11 +64,11 @@ class Lowering:
             node.__dict__.clear()
             node.__dict__.update(state)
 
-    def _lower(self) -> None:
+    def _lower(self, nodes: list[ast.AST]) -> None:
         bound, fresh = self._names.bound, self._names.fresh
-        has_temporaries = not fresh <= bound.keys()
+        root = nodes[0].__dict__[MARK]
         callees: set[int] = set()
-        for node in self._nodes:  # Parents come before their children.
+        for node in nodes:  # Parents come before their children.
             state = node.__dict__
             kind = type(node)
             mark = state[MARK]
@@ -74,17 +78,29 @@ class Lowering:
             if kind is ast.Call:
                 callee: Any = state.get("func")
                 callees.add(id(callee))
-                if has_temporaries and getattr(callee, "id", None) in _INTROSPECTION and not state["args"]:
+                if (
+                    self._has_temporaries
+                    and getattr(callee, "id", None) in _INTROSPECTION
+                    and not state["args"]
+                ):
                     call = ast.Call(callee, [], state["keywords"], **_span_of(node))
                     self._edit(
                         node, func=self._object(without_temporaries, node, True), args=[call], keywords=[]
                     )
+            elif kind is ast.Match:
+                self._keep_classes_in_variables(node)
+            elif kind in DEFS and mark[1:] == root[1:] and node is not nodes[0] and author.site is None:
+                # A pass has put the function, or a copy of it, inside itself.
+                self._mark_helper(node, root[0].generated_by or "a pass", state["name"] not in fresh)
             elif author.is_user:
-                continue
-            elif kind is ast.Name and state.get("id") in bound:
+                if author.site is not None and kind is ast.Name:
+                    self._keep_global(node, author.source, root[0].source)
+            elif kind is ast.Name and state.get("id") in bound and id(node) not in self._classes:
                 self._bind(node, bound[state["id"]], id(node) in callees)
             elif kind in FUNCTIONS or kind in COMPREHENSIONS:
                 self._mark_helper(node, author.generated_by, kind in DEFS and state["name"] not in fresh)
+            elif kind is ast.ClassDef:
+                self._mark_helper(node, author.generated_by, True)
 
     def _splice(self, node: Any, mark: Mark) -> None:
         line = SPLICED_LINES + len(self.spliced)
@@ -104,6 +120,27 @@ class Lowering:
         new = self._object(value, node, is_callee)
         self._edit(node, **new.__dict__)
         node.__class__ = type(new)
+
+    def _keep_global(self, node: Any, source: Source, host: Source) -> None:
+        """Code that was spliced in from another module goes on using that module's globals."""
+        module = sys.modules.get(source.module or "")
+        if source.module != host.module and node.id in source.global_names and hasattr(module, node.id):
+            self._edit(node, value=self._object(module, node, False), attr=node.id)
+            node.__class__ = ast.Attribute
+
+    def _keep_classes_in_variables(self, match: Any) -> None:
+        """A class pattern must start with a name, so a bound one is assigned with the subject."""
+        for pattern in walk(*[case.pattern for case in match.cases]):
+            name = getattr(pattern, "cls", None)
+            while isinstance(name, ast.Attribute):
+                name = name.value
+            if isinstance(name, ast.Name) and name.id in self._names.bound and not is_users(name):
+                self._classes.add(id(name))
+                span = _span_of(match.subject)
+                value = self._object(self._names.bound[name.id], match.subject, False)
+                assigned = ast.NamedExpr(ast.Name(name.id, ast.Store(), **span), value, **span)
+                pair = ast.Tuple([assigned, match.subject], ast.Load(), **span)
+                self._edit(match, subject=ast.Subscript(pair, ast.Constant(1, **span), ast.Load(), **span))
 
     def _object(self, value: object, at: ast.AST, is_callee: bool) -> ast.expr:
         is_direct = is_callee and type(value) in _PLAIN_CALLEES
@@ -125,7 +162,7 @@ class Lowering:
         name = f"<errwrap helper {len(self.helpers)}>"
         self.helpers[name] = Helper(generated_by, is_named)
         span = _span_of(node)
-        if isinstance(node, DEFS):
+        if isinstance(node, (*DEFS, ast.ClassDef)):
             if type(node.body) is not list or not node.body:
                 return  # It is for `compile` to refuse.
             span = _as_keywords(NOWHERE)
@@ -133,7 +170,7 @@ class Lowering:
             start = body_start(node.body)
             never = ast.If(ast.Constant(0, **span), [marker], [], **span)
             self._edit(node, body=[*node.body[:start], never, *node.body[start:]])
-            if is_named and not getattr(node, "decorator_list", None):
+            if is_named and isinstance(node, DEFS) and not getattr(node, "decorator_list", None):
                 qualname = f"<errwrap name {len(self.helpers)} of {id(self)}>"
                 self.helpers[name] = Helper(generated_by, False, qualname)
                 self._name_afterwards(node, qualname)

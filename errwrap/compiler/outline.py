@@ -108,8 +108,6 @@ class Outliner:
         return found
 
     def outline(self, block: list[ast.stmt], via: ast.expr | None) -> Outlined:
-        if not all(isinstance(statement, ast.stmt) for statement in block):
-            raise TypeError("outline() takes a list of statements")
         scopes = (self._scope_of.get(id(mark_of(node))) for node in walk(*block))
         definition = next(filter(None, scopes), self._snapshot.nodes[0])
         host = self._hosts.get(id(definition)) or self._hosts.setdefault(id(definition), Host(definition))

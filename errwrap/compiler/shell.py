@@ -112,6 +112,13 @@ def all_codes(code: CodeType) -> list[CodeType]:
     return codes
 
 
+def global_names(code: CodeType) -> frozenset[str]:
+    """The names in `code` that are no variable anywhere in it. Those of attributes are among them."""
+    codes = all_codes(code)
+    variables = {name for each in codes for name in each.co_varnames + each.co_cellvars + each.co_freevars}
+    return frozenset(name for each in codes for name in each.co_names) - variables
+
+
 def _bare_arguments(given: ast.arguments) -> ast.arguments:
     if not (given.defaults or given.kwonlyargs or any([each.annotation for each in parameters(given)])):
         return given

@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakValueDictionary
 
 from errwrap.compiler.context import Context
 from errwrap.compiler.converter import Converter
 from errwrap.compiler.survey import Replacements
-from errwrap.origin import MARK
+from errwrap.compiler.watching import visit_watched
+from errwrap.errors import a_or_an
 
 Pass = type[ast.NodeTransformer] | ast.NodeTransformer | Callable[[Any, Context], Any] | ModuleType
 
 _VARARGS = 0x4
 _locks: WeakValueDictionary[int, Any] = WeakValueDictionary()
 _locks_lock = allocate_lock()
-_methods: WeakKeyDictionary[type, frozenset[str]] = WeakKeyDictionary()
 
 
 class GastPass:
@@ -59,9 +59,11 @@ class Step:
                 raise TypeError(f"the module {self.name} is not a pass: it has no transform(node, ctx)")
         elif isinstance(given, type) and not issubclass(given, ast.NodeVisitor):
             raise TypeError(f"the class {self.name} is not a pass: it is no ast.NodeTransformer")
+        elif _makes_a_pass(given):
+            raise TypeError(f"{self.name} makes a pass: write passes=[{self.name}(...)]")
         elif not callable(given) and not isinstance(given, ast.NodeVisitor):
             raise TypeError(
-                f"a {type(given).__name__} is not a pass; give an ast.NodeTransformer, a Converter, "
+                f"{a_or_an(given)} is not a pass; give an ast.NodeTransformer, a Converter, "
                 "a callable (node, ctx) -> node, or a module with such a transform"
             )
 
@@ -88,6 +90,11 @@ def steps_of(passes: Iterable[Pass]) -> tuple[Step, ...]:
     return steps
 
 
+def _makes_a_pass(given: object) -> bool:
+    is_ready_made = isinstance(given, FunctionType) and str(given.__module__).startswith("errwrap.passes.")
+    return is_ready_made and "." not in getattr(given, "__qualname__", "")
+
+
 def _takes_context(kind: type) -> bool:
     """Other parameters of a visitor's `__init__` are its settings, and the context is none of them."""
     code = getattr(kind.__init__, "__code__", None)  # type: ignore[misc]
@@ -99,46 +106,15 @@ def _takes_context(kind: type) -> bool:
 
 
 def _visit(visitor: ast.NodeVisitor, root: ast.AST, ctx: Context, replacements: Replacements) -> Any:
-    """Run a visitor, and watch its own methods to learn which node each new one replaces."""
-
-    def watched(method: Callable[..., Any]) -> Callable[..., Any]:
-        def visit(node: Any, *args: object, **kwargs: object) -> Any:
-            result = method(node, *args, **kwargs) if args or kwargs else method(node)
-            if result is not node and (mark := getattr(node, MARK, None)) is not None:
-                for new in result if isinstance(result, list | tuple) else [result]:
-                    marks = replacements.setdefault(id(new), (new, []))[1]
-                    if not marks or marks[-1] is not mark:
-                        marks.append(mark)
-            return result
-
-        return visit
-
     state = visitor.__dict__
-    kind: type = type(visitor)
-    temporary: dict[str, object] = {name: watched(getattr(visitor, name)) for name in _own_methods(kind)}
-    if isinstance(visitor, Converter):
-        temporary.update(ctx=ctx, scopes=())
+    temporary = {"ctx": ctx, "scopes": ()} if isinstance(visitor, Converter) else {}
     shadowed = {name: state[name] for name in temporary if name in state}
     state.update(temporary)
     try:
-        result = visitor.visit(root)
+        result = visit_watched(visitor, root, replacements)
         # A visitor that is no transformer only reads.
         return root if result is None and not isinstance(visitor, ast.NodeTransformer) else result
     finally:
         for name in temporary:
             state.pop(name, None)
         state.update(shadowed)
-
-
-def _own_methods(kind: type) -> frozenset[str]:
-    if (known := _methods.get(kind)) is not None:
-        return known
-    own = [base for base in kind.__mro__ if base not in Converter.__mro__]
-    members = [(name, member) for base in own for name, member in vars(base).items()]
-    known = _methods[kind] = frozenset(
-        name
-        for name, member in members
-        if isinstance(member, FunctionType)
-        and (name in ("visit", "generic_visit") or (name.startswith("visit_") and name[6:] in vars(ast)))
-    )
-    return known

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from errwrap.compiler.dialects import from_gast, is_gast
+from errwrap.errors import a_or_an
 from errwrap.trees import BRANCH_FIELDS, copy_node, copy_tree, walk
 
 #: A node attribute: True for a name in a template's text, and False for one made from a string part.
@@ -45,7 +46,7 @@ def with_context(node: Any, context: ast.expr_context) -> Any:
 @lru_cache(maxsize=1024)
 def _parse(text: str, mode: str) -> ast.AST:
     if not isinstance(text, str):
-        raise TypeError(f"a template is text, not a {type(text).__name__}")
+        raise TypeError(f"a template is text, not {a_or_an(text)}")
     tree: Any
     if mode == "eval":
         tree = ast.parse(f"(\n{text}\n)", "<template>", mode)
@@ -60,6 +61,8 @@ def _parse(text: str, mode: str) -> ast.AST:
     for node in walk(tree):
         for name in node._attributes:
             node.__dict__.pop(name, None)
+        if isinstance(node, ast.stmt):
+            node.__dict__["lineno"] = 0  # `ast.unparse` reads it.
         if type(node) is ast.Name:
             node.__dict__[IS_TEMPLATE_TEXT] = True
     return tree  # type: ignore[no-any-return]
@@ -78,7 +81,9 @@ class _Filling:
     def run(self, template: ast.AST) -> Any:
         root = self.fill(template)
         if unused := self.parts.keys() - self.used:
-            raise TypeError(f"the template does not use the part {', '.join(map(repr, sorted(unused)))}")
+            keywords = {node.arg for node in walk(template) if isinstance(node, ast.keyword)}
+            why = "; for a keyword's name, pass an ast.keyword among the arguments" * bool(unused & keywords)
+            raise TypeError(f"the template does not use the part {', '.join(map(repr, sorted(unused)))}{why}")
         return root
 
     def fill(self, template: ast.AST) -> ast.AST:
@@ -151,14 +156,12 @@ class _Filling:
             return ast.Tuple([self.node(name, item) for item in part], ast.Load())
         if type(part) in _LITERALS:
             return ast.Constant(part)  # type: ignore[arg-type]
-        raise TypeError(
-            f"the part {name!r} is a {type(part).__name__}, which has no literal; use ctx.bind() for it"
-        )
+        raise TypeError(f"the part {name!r} is {a_or_an(part)}, which has no literal; use ctx.bind() for it")
 
     def identifier(self, name: str, part: object) -> str:
         text = getattr(part, "id", part) if isinstance(part, ast.AST) else part
         if not isinstance(text, str):
-            raise TypeError(f"the part {name!r} is a {type(part).__name__}, in a place that takes a name")
+            raise TypeError(f"the part {name!r} is {a_or_an(part)}, in a place that takes a name")
         if not text.isidentifier() or keyword.iskeyword(text):
             raise ValueError(
                 f"the part {name!r} is {reprlib.repr(text)}, which is not an identifier; "

@@ -11,6 +11,8 @@ from contextlib import suppress
 from types import CodeType
 from typing import Any, TypeVar
 
+from errwrap.errors import a_or_an
+
 Provider = Callable[[CodeType], str | None]
 ProviderT = TypeVar("ProviderT", bound=Provider)
 
@@ -22,7 +24,7 @@ _loads: dict[str, object] = {}
 def add_source_provider(provider: ProviderT) -> ProviderT:
     """Add a last resort: `provider(code)` gives the whole text of `code.co_filename`, or None."""
     if not callable(provider):
-        raise TypeError(f"a source provider must be callable, not a {type(provider).__name__}")
+        raise TypeError(f"a source provider must be callable, not {a_or_an(provider)}")
     _providers.append(provider)
     return provider
 
@@ -71,5 +73,5 @@ def _texts(code: CodeType, namespace: dict[str, Any]) -> Iterator[Sequence[str]]
     for provider in tuple(_providers):
         text = provider(code)
         if not isinstance(text, str | None):
-            raise TypeError(f"the source provider {provider!r} returned a {type(text).__name__}, not a str")
+            raise TypeError(f"the source provider {provider!r} returned {a_or_an(text)}, not a str")
         yield split_lines(text or "")

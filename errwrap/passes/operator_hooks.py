@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from errwrap.compiler.context import Context
 from errwrap.compiler.templates import with_context
+from errwrap.errors import a_or_an
 from errwrap.origin import is_users
 from errwrap.passes.conditions import COMPARISONS_LOCATE_TESTS, branches, conditions, is_not
 from errwrap.passes.operator_proxies import Attributes, Hook, Items, Operand, Operation
@@ -53,7 +54,7 @@ def operators(hook: Callable[..., object]) -> Callable[[Function, Context], Func
     The hook's frames are hidden.
     """
     if not callable(hook):
-        raise TypeError(f"operators() takes a function hook(op, *operands), not a {type(hook).__name__}")
+        raise TypeError(f"operators() takes a function hook(op, *operands), not {a_or_an(hook)}")
 
     def operators(node: Function, ctx: Context) -> Function:
         _Routing(Hook(hook), ctx, slots_in(node)).run()

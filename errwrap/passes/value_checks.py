@@ -6,8 +6,10 @@ import ast
 from collections.abc import Callable
 
 from errwrap.compiler.context import Context
+from errwrap.compiler.refusals import let_refusals_through
 from errwrap.compiler.scopes import in_scope
 from errwrap.compiler.templates import with_context
+from errwrap.errors import a_or_an
 from errwrap.origin import is_users
 from errwrap.passes.captures import captures_in
 from errwrap.passes.slots import slots_in
@@ -27,15 +29,14 @@ def check_values(
     """
     for name, rule in {"arguments": arguments, "returns": returns, "captures": captures}.items():
         if rule is not None and not callable(rule):
-            raise TypeError(
-                f"{name}= takes a function from a value to None or a Reject, not a {type(rule).__name__}"
-            )
+            raise TypeError(f"{name}= takes a function from a value to None or a Reject, not {a_or_an(rule)}")
 
     def check_values(node: Function, ctx: Context) -> Function:
         if returns is not None:
             _check_returns(node, ctx, returns)
         if captures is not None:
             _check_captures(node, ctx, captures)
+            let_refusals_through(node, ctx)
         if arguments is not None:
             _check_arguments(node, ctx, arguments)
         return node

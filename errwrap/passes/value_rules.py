@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 from errwrap.errors import Finding, UnsupportedValueError
 from errwrap.runtime.printable import one_line, short_repr
+from errwrap.runtime.refusals import as_refusal
 
 T = TypeVar("T")
 
@@ -53,7 +54,7 @@ def check(rule: Rule, value: T, subject: str, is_packed: bool = False) -> T:
         if id(part) not in seen:
             is_given = not is_packed or (len(steps) > 0 and steps[0] is not _KEY)
             if is_given and (verdict := rule(part)) is not None:
-                raise _refusal(rule, verdict, part, _path(subject, steps))
+                raise as_refusal(_refusal(rule, verdict, part, _path(subject, steps)))
             if issubclass(type(part), _CONTAINERS):
                 seen[id(part)] = part
                 steps.append(None)

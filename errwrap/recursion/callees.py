@@ -24,6 +24,7 @@ from errwrap.pipeline import Recipe, plan
 from errwrap.recursion.calls import RouteCalls
 from errwrap.recursion.construction import Construction, allocator, class_attribute, special_method
 from errwrap.recursion.shipping import texts_of_main, with_source
+from errwrap.runtime.refusals import as_refusal
 from errwrap.runtime.tags import tag_of
 from errwrap.targets import with_closure_value, wrapped_function, wrapper_name
 
@@ -186,6 +187,7 @@ class Resolver:
                         f"{function.__qualname__} is converted because of recursive=True; "
                         "mark it with errwrap.do_not_convert to call it as it is"
                     )
+                    as_refusal(error)
                     raise
                 warn_unconverted(error)
             self._keep(self._substitutes, code, _as_it_is)

@@ -8,6 +8,7 @@ from typing import Any
 
 from errwrap.compiler.context import Context
 from errwrap.compiler.converter import Converter
+from errwrap.compiler.refusals import let_refusals_through
 from errwrap.origin import MARK, is_users, set_mark
 from errwrap.recursion.construction import finish
 from errwrap.trees import walk
@@ -29,6 +30,7 @@ class RouteCalls(Converter):
         for node in walk(root):
             if annotation := node.__dict__.get("annotation") or node.__dict__.get("returns"):
                 self.in_annotations.update(walk(annotation))
+        let_refusals_through(root, self.ctx)
         return self.visit(root)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:

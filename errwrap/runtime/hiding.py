@@ -10,6 +10,7 @@ from functools import partial
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import TypeVar
 
+from errwrap.errors import a_or_an
 from errwrap.runtime.tags import Owner
 
 T = TypeVar("T")
@@ -50,7 +51,7 @@ def hide(target: T) -> T:
     if not functions and not isinstance(target, type):
         raise TypeError(
             "hide() takes a module, a module's name, a class or a function written in Python, "
-            f"not a {type(target).__name__}"
+            f"not {a_or_an(target)}"
         )
     for function in functions:
         hide_code(function.__code__)

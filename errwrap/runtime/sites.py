@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from types import FrameType
 from typing import Any, Self, TypeVar
 
+from errwrap.errors import a_or_an
 from errwrap.runtime.site_notes import Entry, describe, frames_text, label_text
 
 E = TypeVar("E", bound=BaseException)
@@ -51,7 +52,7 @@ class Site:
     def attach(self, error: E) -> E:
         """Add a note with this site to `error`, once, unless it refuses notes. Returns `error`."""
         if not isinstance(error, BaseException):
-            raise TypeError(f"attach() takes an exception object, not a {type(error).__name__}")
+            raise TypeError(f"attach() takes an exception object, not {a_or_an(error)}")
         try:
             sites = sites_of(error)
             if len(sites) < _MAX_SITES and self not in sites:
@@ -64,6 +65,11 @@ class Site:
 
     def __str__(self) -> str:
         return describe(self._entries(), "the operation")
+
+    def __repr__(self) -> str:
+        lines = map(str.strip, self._entries()[0][0].splitlines())
+        places = [line for line in lines if line.startswith('File "')]
+        return f"<Site: {places[-1] if places else 'no visible frame'}>"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Site) and self._identity() == other._identity()
@@ -123,9 +129,9 @@ def capture_site(
     elif isinstance(derived_from, Site):
         site._depth, site._first = derived_from._depth + 1, derived_from._first or derived_from
     else:
-        raise TypeError(f"derived_from must be a Site, not a {type(derived_from).__name__}")
+        raise TypeError(f"derived_from must be a Site, not {a_or_an(derived_from)}")
     if reason is not None and not isinstance(reason, str):
-        raise TypeError(f'reason must be a string such as "gradient of", not a {type(reason).__name__}')
+        raise TypeError(f'reason must be a string such as "gradient of", not {a_or_an(reason)}')
     site.derived_from = derived_from
     site.reason = reason
     site.label = label
@@ -143,7 +149,7 @@ def capture_site(
 def sites_of(error: BaseException) -> list[Site]:
     """The sites that were attached to `error`, in that order."""
     if not isinstance(error, BaseException):
-        raise TypeError(f"sites_of() takes an exception object, not a {type(error).__name__}")
+        raise TypeError(f"sites_of() takes an exception object, not {a_or_an(error)}")
     return [site if isinstance(site, Site) else _restore(site) for site in vars(error).get(_SITES, ())]
 
 

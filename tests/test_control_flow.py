@@ -137,6 +137,7 @@ CONDITIONS = [
         "return ({}) or c",
         "return list(1 if {} else 2 for _ in 'x')",
         "return [1 for _ in 'x' if {}]",
+        "if [1 for _ in 'x' if {}]: return 1",
         "return (d := 1) if ({}) else 2",
         "class Body:\n  if {}: pass",
         "match 1:\n  case 1 if {}: pass",

@@ -30,7 +30,7 @@ def conditions(slots: list[Slot]) -> dict[ast.AST, ast.AST]:
     found: dict[ast.AST, ast.AST] = {}
     for slot in slots:
         node = at = slot.node
-        if node in found:
+        if node in found and isinstance(node, ast.IfExp):
             continue
         if isinstance(node, ast.If | ast.While | ast.IfExp | ast.Assert):
             pending = [node.test]

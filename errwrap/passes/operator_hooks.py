@@ -88,7 +88,11 @@ class _Routing:
             ):
                 return None
             case ast.UnaryOp(ast.Not(), operand) if node in self.conditions:
-                return self.negated_condition(node, operand)
+                test = self.negated_condition(node, operand)
+                if isinstance(parent, ast.Assert) and not COMPARISONS_LOCATE_TESTS:
+                    # The error may be raised at the test's own node, so that stays at the `not`.
+                    return ast.IfExp(test, ast.Constant(True), ast.Constant(False))
+                return test
             case ast.UnaryOp(op, operand):
                 return self.call(_OPERATIONS[type(op)], operand)
             case ast.Compare():
@@ -115,7 +119,9 @@ class _Routing:
         if branches(self.operands[node]) or isinstance(operand, ast.IfExp):
             yes, no = (self.call(operator.not_, ast.Constant(truth)) for truth in (True, False))
             return ast.IfExp(operand, yes, no)
-        return self.as_condition(self.call(operator.not_, operand), self.conditions[self.operands[node]])
+        while is_not(node):
+            node = self.operands[node]
+        return self.as_condition(self.call(operator.not_, operand), self.conditions[node])
 
     def as_condition(self, test: ast.expr, at: ast.AST) -> ast.expr:
         if COMPARISONS_LOCATE_TESTS and isinstance(at, ast.Compare) and not isinstance(test, ast.Compare):

@@ -4,10 +4,11 @@ import traceback
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 import errwrap
-from errwrap.passes.staging import UNSET, Backend, control_flow
+from errwrap.passes import UNSET, Backend, control_flow
 
 errwrap.hide(jax)
 
@@ -59,6 +60,8 @@ class Jax(Backend):
         return isinstance(value, jax.core.Tracer)
 
     def cond(self, predicate, then, orelse, state):
+        # In one arm, `x *= 2` would change a NumPy array for the other too.
+        state = tuple(jnp.asarray(value) if isinstance(value, np.ndarray) else value for value in state)
         yes, no = Arm(then, state), Arm(orelse, state)
         return with_unset(lax.cond(jnp.bool_(predicate), yes.like(no), no.like(yes)), yes.result)
 

@@ -2,7 +2,7 @@
 
 import operator
 
-from errwrap.passes.staging import UNSET, Backend
+from errwrap.passes import UNSET, Backend
 
 
 class Eager(Backend):

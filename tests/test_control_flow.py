@@ -13,7 +13,7 @@ import pytest
 from backends import Eager, Symbol, Tracer, traced
 
 import errwrap
-from errwrap.passes.staging import UNSET, Backend, control_flow
+from errwrap.passes import UNSET, Backend, control_flow
 from errwrap.testing import assert_equivalent
 
 both = pytest.mark.parametrize("backend", [Backend, Eager])
@@ -423,8 +423,45 @@ def yields_after_a_jump(x):
         yield i
 
 
-def walrus(x):
-    return x > 0 and (y := x) > 1 and y
+def stores_in_a_loop(x):
+    counts = [0]
+    for _ in x if isinstance(x, Symbol) else range(x):
+        counts[len(counts) - 1] += 1
+    return counts
+
+
+def deletes(x):
+    table = {"a": 1}
+    if x > 0:
+        del table["a"]
+    return len(table)
+
+
+def drains(x):
+    items = iter([1, 2, 3])
+    for i in items:
+        if i > x:
+            break
+    return list(items)
+
+
+def swallows(x):
+    try:
+        if x > 0:
+            y = 1
+        return y
+    except Exception:
+        return -1
+
+
+def overrules(x):
+    n = 0
+    try:
+        if x > 0:
+            return 1
+        n = 5
+    finally:
+        return n  # noqa: B012
 
 
 def filters(x):
@@ -468,7 +505,11 @@ def in_a_case(x):
         (set_in_loop, "`last` is set only inside a staged loop", "while x > 0:"),
         (yields, "`yield`", "yield x"),
         (yields_after_a_jump, "`yield`", "yield i"),
-        (walrus, "`:=`", "return x > 0 and"),
+        (stores_in_a_loop, "`counts[len(counts) - 1]`", "counts[len"),
+        (deletes, "`table['a']`", "del table"),
+        (drains, "use up this iterator", "for i in items"),
+        (swallows, "`y` is set in only one branch", "if x > 0:"),
+        (overrules, "`finally` that itself jumps", "if x > 0:"),
         (filters, "filter a comprehension", "return [i for"),
         (stores, "`rows[len(rows) - 1][0]`", "rows[len"),
         (falls_off, "reaches its end", "def falls_off"),
@@ -489,7 +530,7 @@ def test_a_backend_that_returns_another_shape_is_named():
         def cond(self, predicate, then, orelse, state):
             return None
 
-    with pytest.raises(TypeError, match=r"cond\(\) must return a state of 1 values, not a NoneType"):
+    with pytest.raises(TypeError, match=r"cond\(\) must return a state of length 1, not None"):
         staged(lambda x: 1 if x > 0 else 2, Broken)(1)
     with pytest.raises(TypeError, match="an instance of a Backend subclass, not the class Eager"):
         control_flow(Eager)
@@ -532,3 +573,64 @@ def test_generated_code_grows_linearly_with_depth(tmp_path):
         return len(errwrap.generated_source(staged(runpy.run_path(str(path))["f"])).split())
 
     assert size(40) - size(20) <= 2.1 * (size(20) - size(10))
+
+
+def assigns_in_operands(x):
+    y = z = 0
+    first = x > 0 and (y := x * 2) > 4 and (z := (y := y + 1)) > 7
+    if x < 9 and (fresh := x + 1) > 2:
+        z += fresh
+    return first, y, z, [(y := i) if x > i else 0 for i in (1, 2)][1], y
+
+
+def calls_closures(x):
+    n = 0
+
+    def bump():
+        nonlocal n
+        n += 1
+        return 1
+
+    def sibling():
+        if x > 2:
+            bump()
+
+    sibling()
+    return (bump() if x > 0 else 0), x > 3 and bump(), 0 < x < bump() + 3, n
+
+
+def leaves_a_traced_loop(x):
+    a = 0
+    if x > 0:
+        if len("plain"):
+            while a < x:
+                b = a = a + 1
+            while x > 0:
+                b, x = x, x - 1
+                a = b
+            return 2
+    return a + 1
+
+
+@pytest.mark.parametrize("function", [assigns_in_operands, calls_closures, leaves_a_traced_loop])
+def test_what_operands_and_closures_assign_is_carried(function):
+    inputs = [(x,) for x in (-1, 1, 3, 4, 10)]
+    assert [traced(staged(function), 1)(*x) for x in inputs] == [function(*x) for x in inputs]
+    for backend in (Backend, Eager):
+        assert_equivalent(function, staged(function, backend), *inputs)
+
+
+def test_a_handler_does_not_run_for_a_branch_that_was_only_traced():
+    def guarded(x):
+        try:
+            if x > 3:
+                raise ValueError("too big")
+            return 1
+        except ValueError:
+            return 2
+
+    with pytest.raises(ValueError, match="too big") as caught:
+        staged(guarded)(Symbol())
+    assert "whatever the staged value" in caught.value.__notes__[0]
+    assert traceback.extract_tb(caught.tb)[-1].line == 'raise ValueError("too big")'
+    assert_equivalent(guarded, staged(guarded, Eager), (2,), (5,), ("x",))

@@ -9,7 +9,7 @@ import pytest
 from backends import Eager, Tracer, traced
 
 import errwrap
-from errwrap.passes.staging import Backend, control_flow
+from errwrap.passes import Backend, control_flow
 
 ROUNDS = int(os.environ.get("ERRWRAP_PROGRAMS", "30"))
 INPUTS = [(0, 0, []), (1, 5, [3]), (4, 2, [1, 2, 6]), (7, 3, [5, 0, 4, 4])]

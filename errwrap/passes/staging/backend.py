@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from errwrap.errors import a_or_an
 from errwrap.passes.staging.own_builtins import BUILTINS
 
 __builtins__ = BUILTINS
@@ -56,8 +57,8 @@ class Backend:
 
 def checked(result: object, given: State, operation: str) -> State:
     if not isinstance(result, tuple | list) or len(result) != len(given):
-        found = f"{len(result)} values" if isinstance(result, tuple | list) else f"a {type(result).__name__}"
+        found = f"one of length {len(result)}" if isinstance(result, tuple | list) else a_or_an(result)
         raise TypeError(
-            f"the backend's {operation}() must return a state of {len(given)} values, not {found}"
+            f"the backend's {operation}() must return a state of length {len(given)}, not {found}"
         )
     return tuple(result)

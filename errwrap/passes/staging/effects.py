@@ -227,12 +227,22 @@ class Effects:
             elif isinstance(node.slice, ast.Name):
                 path.append(("variable", node.slice.id))
             else:
-                key = node.slice
-                path.append(("item", key.value if isinstance(key, ast.Constant) else ...))
+                path.append(("item", _literal(node.slice)))
             node = node.value
         root = node.id if isinstance(node, ast.Name) else None
         is_own = root in self._own_containers and len(path) == 1
+        if isinstance(target.ctx, ast.Del):
+            path[0] = ("item", ...)  # No state can say that something is gone.
         return Store(ast.unparse(target), self.where(target), root, tuple(reversed(path)), is_own)
+
+
+def _literal(key: ast.expr) -> object:
+    match key:
+        case ast.Constant(value):
+            return value
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(number))):
+            return -number
+    return ...
 
 
 def _own_containers(host: Host) -> set[str]:

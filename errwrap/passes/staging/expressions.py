@@ -18,6 +18,7 @@ from errwrap.compiler.scopes import Usage
 from errwrap.passes.conditions import branches, is_not
 from errwrap.passes.staging.backend import Backend
 from errwrap.passes.staging.choices import Chooser
+from errwrap.passes.staging.places import Assigns, assign
 from errwrap.passes.staging.truth_tests import TruthTests, tested_at
 from errwrap.trees import copy_node, copy_tree
 
@@ -41,6 +42,8 @@ class Setting(NamedTuple):
     shares_temporaries: bool = False
     #: Python allows no walrus in a comprehension's iterable, and our lambdas have no need of one.
     lambdas_only: bool = False
+    #: In one of our lambdas, where a walrus would bind a variable of the lambda's.
+    in_operand: bool = False
     depth: int = 0
 
 
@@ -123,6 +126,13 @@ class Expressions(Converter):
                 new = list(map(self._asserted, value)) if isinstance(value, list) else self._asserted(value)
                 setattr(part, field, new)
         return part
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
+        node.value = self.visit(node.value)
+        if not self.setting.in_operand:
+            return node
+        parts = {"assign": self.ctx.bind(assign), "name": node.target.id, "value": node.value}
+        return self.ctx.place(self.ctx.expression("assign(lambda: name, value)", **parts), node)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AnnAssign:
         node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
@@ -299,8 +309,17 @@ class Expressions(Converter):
         body = copy_tree(operand)
         if self.setting.host is not None:
             self.setting.host.name_supers(Usage([body]))
-        with self.within(lambdas_only=True):
-            return self.ctx.place(self.ctx.expression("lambda: body", body=lower(body, spare)), operand)
+        names = sorted(Usage([body]).binds)
+        with self.within(lambdas_only=True, in_operand=True):
+            body = lower(body, spare)
+        if not names:
+            return self.ctx.place(self.ctx.expression("lambda: body", body=body), operand)
+        readers = [self.ctx.expression("lambda: name", name=name) for name in names]
+        assigns = self.ctx.expression("kind(readers)", kind=self.ctx.bind(Assigns), readers=readers)
+        for name in () if self.setting.in_operand else names:  # It stays a variable of the function.
+            assigns = self.ctx.expression("value if 1 else (name := None)", value=assigns, name=name)
+        parts = {"unused": self.temporary("assigns"), "assigns": assigns, "body": body}
+        return self.ctx.place(self.ctx.expression("lambda unused=assigns: body", **parts), operand)
 
     def _refusal(self, operands: Sequence[ast.expr]) -> tuple[str, str] | None:
         """Why `operands` cannot become lambdas, and what to do about it."""
@@ -308,7 +327,6 @@ class Expressions(Converter):
             return CLASS_BODY
         usage = Usage(operands)
         blockers = [obstacle(node) for node in usage.frame_bound]
-        blockers += ["`:=`"] * bool(usage.binds)
         blockers += ["`super()`"] * bool(usage.bare_supers and self.setting.host is None)
         if not blockers:
             return None

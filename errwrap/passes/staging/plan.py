@@ -38,6 +38,7 @@ class Region(NamedTuple):
 
     what: str
     where: Excerpt
+    reads: int
     changed: int
     #: Variables that are read afterwards, and those that closures or handlers may read.
     live: int
@@ -50,6 +51,8 @@ class Region(NamedTuple):
     obstacles: int
     #: A `finally` that jumps would have to cancel a jump that is not decided yet.
     in_jumping_finally: bool
+    #: It is in the body of a `try` that has `except` clauses.
+    is_handled: bool
 
 
 class Block(NamedTuple):
@@ -80,6 +83,7 @@ class Loop(NamedTuple):
     endings: tuple[int, ...]
     #: Variables that a `break` leaves unassigned, and that are read after the loop.
     needed_without_else: int
+    iterable_is_read_later: bool
 
 
 class Plan(NamedTuple):

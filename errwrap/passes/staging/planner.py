@@ -17,6 +17,7 @@ class _Around(NamedTuple):
     live_at: tuple[int, ...]
     maybe_live: int
     in_jumping_finally: bool = False
+    is_handled: bool = False
 
     def before(self, live: int) -> _Around:
         return self._replace(live_at=(live, *self.live_at[1:]))
@@ -101,10 +102,16 @@ class Planner:
         region = region._replace(changed=inside.changed, stores=inside.stores, live=live)
         skipped_else = body.through[BREAK] & after.live_at[NORMAL]
         head_region = region._replace(changed=head.changed, stores=0, needed=0)
+        iterable = getattr(node, "iter", None)
+        is_read_later = isinstance(iterable, ast.Name) and bool(
+            effects.bits([iterable.id]) & after.live_at[NORMAL]
+        )
         endings = (NORMAL, *[exit for exit in body.exits if exit >= BREAK])
         self.numbers[id(node)] = len(self.plan.loops)
         blocks = self._number(node.body, after._replace(live_at=live_at)), self._number(node.orelse, after)
-        self.plan.loops.append(Loop(region, -1, head_region, *blocks, is_while, endings, skipped_else))
+        self.plan.loops.append(
+            Loop(region, -1, head_region, *blocks, is_while, endings, skipped_else, is_read_later)
+        )
 
     def _plan_try(self, node: ast.Try | ast.TryStar, after: _Around) -> None:
         effects = self.effects
@@ -119,8 +126,9 @@ class Planner:
             self._number(handler.body, inside)
             handled |= effects.of_head(handler).then(effects.of_block(handler.body)).live_before(live_at)
         self._number(node.orelse, inside)
+        is_handled = after.is_handled or bool(node.handlers)
         body = inside.before(effects.of_block(node.orelse).live_before(live_at))
-        self._number(node.body, body._replace(maybe_live=body.maybe_live | handled))
+        self._number(node.body, body._replace(maybe_live=body.maybe_live | handled, is_handled=is_handled))
 
 
 def _region(what: str, where: Excerpt, effect: Effect, around: _Around) -> Region:
@@ -130,6 +138,7 @@ def _region(what: str, where: Excerpt, effect: Effect, around: _Around) -> Regio
     return Region(
         what,
         where,
+        reads=effect.reads,
         changed=effect.changed,
         live=live,
         maybe_live=around.maybe_live,
@@ -139,6 +148,7 @@ def _region(what: str, where: Excerpt, effect: Effect, around: _Around) -> Regio
         stores=effect.stores,
         obstacles=effect.obstacles,
         in_jumping_finally=around.in_jumping_finally,
+        is_handled=around.is_handled,
     )
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from errwrap.compiler.context import Context
 from errwrap.compiler.outline import Host
+from errwrap.compiler.refusals import let_refusals_through
 from errwrap.compiler.scopes import LOOPS, blocks_of
+from errwrap.errors import a_or_an
 from errwrap.excerpts import heading_at
 from errwrap.passes.staging.backend import Backend
 from errwrap.passes.staging.effects import Effects
@@ -21,13 +23,13 @@ from errwrap.passes.staging.truth_tests import TruthTests, tested_at
 def control_flow(backend: Backend) -> Callable[[Any, Context], Any]:
     """A pass that hands `if`, `while`, `for` and their kin in expressions to `backend` for staged values."""
     if isinstance(backend, type) or not all(hasattr(backend, name) for name in ("is_staged", "cond")):
-        given = (
-            f"the class {backend.__name__}" if isinstance(backend, type) else f"a {type(backend).__name__}"
-        )
+        given = f"the class {backend.__name__}" if isinstance(backend, type) else a_or_an(backend)
         raise TypeError(f"control_flow() takes an instance of a Backend subclass, not {given}")
 
     def control_flow(node: Any, ctx: Context) -> Any:
-        return _Staging(ctx, backend, TruthTests(node, ctx)).definition(node)
+        node = _Staging(ctx, backend, TruthTests(node, ctx)).definition(node)
+        let_refusals_through(node, ctx)
+        return node
 
     return control_flow
 
@@ -41,7 +43,9 @@ class _Staging:
     def definition(self, node: Any) -> Any:
         expressions = self.expressions
         host = None if isinstance(node, ast.ClassDef) else Host(node)
-        with expressions.within(host=host, in_class_body=host is None, shares_temporaries=False):
+        with expressions.within(
+            host=host, in_class_body=host is None, shares_temporaries=False, in_operand=False
+        ):
             if isinstance(node, ast.Lambda):
                 node.body = expressions.visit(node.body)
             elif host is None or not any(map(blocks_of, node.body)):

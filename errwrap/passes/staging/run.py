@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from operator import is_
 from typing import Any
 from weakref import ref
 
-from errwrap.errors import Finding, UnsupportedError
+from errwrap.errors import Finding
+from errwrap.passes.staging.arms import cond
 from errwrap.passes.staging.backend import UNSET, Backend, State, checked
 from errwrap.passes.staging.flows import FELL_THROUGH, Flow, from_state
 from errwrap.passes.staging.own_builtins import BUILTINS
 from errwrap.passes.staging.plan import BREAK, NORMAL, RETURN, Loop, Plan, Region
-from errwrap.passes.staging.variables import Variables
+from errwrap.passes.staging.variables import Variables, refusal
 
 __builtins__ = BUILTINS
 
@@ -22,14 +23,16 @@ MOST_UNROLLED_ROUNDS = 1000
 
 
 class _Cursor(islice):  # type: ignore[type-arg]
-    __slots__ = ("__weakref__", "is_sized")
+    __slots__ = ("__weakref__", "is_sized", "is_iterator")
     is_sized: bool
+    is_iterator: bool
 
 
 def cursor(holder: list[Any], iterable: Iterable[Any]) -> Iterable[Any]:
     """An iterator that `holder` can reach. It does so weakly, so that `break` still closes a generator."""
     iterator = _Cursor(iterable, None)
-    iterator.is_sized = isinstance(iterable, Sized)
+    iterator.is_sized = hasattr(type(iterable), "__len__")
+    iterator.is_iterator = hasattr(type(iterable), "__next__")
     holder.append(ref(iterator))
     return iterator
 
@@ -104,7 +107,7 @@ class Run:
         loop = self.plan.loops[index]
         if len(loop.endings) > 1 or loop.head_region.changed:
             return self._while_with_flags(loop, first_test, FELL_THROUGH)
-        variables = Variables(self.plan, loop.region, self.helper)
+        variables = Variables(self.plan, loop.region, self.helper, is_loop=True)
         unused = [first_test]
 
         def test(state: State) -> object:
@@ -125,7 +128,7 @@ class Run:
 
     def stage_for(self, index: int, iterable: object) -> Flow | None:
         loop = self.plan.loops[index]
-        variables = Variables(self.plan, loop.region, self.helper)
+        variables = Variables(self.plan, loop.region, self.helper, is_loop=True)
 
         def body(item: object, state: State) -> State:
             variables.write(state)
@@ -150,11 +153,14 @@ class Run:
             if loop.is_while:
                 return True, self._while_with_flags(loop, self._goes_on(loop, flow), flow)
             iterator = holder[0]()
+            if iterator.is_iterator and loop.iterable_is_read_later:
+                message = "a staged jump would use up this iterator, which is read again after the loop"
+                raise refusal(Finding(message, loop.region.where, "loop over a list or a staged value"))
             for count, item in enumerate(iterator):
                 if count == MOST_UNROLLED_ROUNDS and not iterator.is_sized:
                     message = f"a staged jump out of a loop over an iterator with more than {count} items"
                     hint = "write it as a `while` loop, or loop over a list or a staged value"
-                    raise UnsupportedError([Finding(f"cannot stage {message}", loop.region.where, hint)])
+                    raise refusal(Finding(f"cannot stage {message}", loop.region.where, hint))
                 if NORMAL not in (flow := self._round(loop, flow, item)).exits:
                     break
         return True, self._leave(loop, flow)
@@ -162,12 +168,12 @@ class Run:
     def result(self, flow: Flow) -> object:
         if flow.exit is None and self.plan.returns_values:
             message = "a staged value decides whether this function returns a value or reaches its end"
-            raise UnsupportedError([Finding(message, self.plan.where, "end the function with a `return`")])
+            raise refusal(Finding(message, self.plan.where, "end the function with a `return`"))
         return flow.value if flow.exit == RETURN else None
 
     def _while_with_flags(self, loop: Loop, goes_on: object, flow: Flow) -> Flow | None:
         """The test runs at the end of each round and is carried, since only a round can change the state."""
-        variables = Variables(self.plan, loop.region, self.helper)
+        variables = Variables(self.plan, loop.region, self.helper, is_loop=True)
         has_else = bool(self.plan.blocks[loop.orelse].pieces)
         endings = [ending for ending in loop.endings if ending != BREAK or has_else]
 
@@ -189,7 +195,8 @@ class Run:
         if NORMAL not in flow.exits:
             return False
         stop, test = (lambda: (False,)), (lambda: (self.helper(loop.head, self),))
-        return self._cond(flow.flags[0], stop, test, loop.head_region, (False,))[0]
+        variables = Variables(self.plan, loop.head_region, self.helper)
+        return cond(self.backend, flow.flags[0], stop, test, variables, (False,), loop.region.is_handled)[0]
 
     def _round(self, loop: Loop, before: Flow, item: object) -> Flow:
         def run() -> Flow:
@@ -208,6 +215,7 @@ class Run:
         state = checked(result, variables.initial + flags, operation)
         if variables.write(state):
             variables.refuse_lost_stores()
+        variables.drop_leftovers(self.backend.is_staged)
         return state[variables.size :]
 
     def _leave(self, loop: Loop, flow: Flow) -> Flow | None:
@@ -228,7 +236,7 @@ class Run:
         if flow.exit is None and region.in_jumping_finally:
             message = f"a jump under a staged {region.what} cannot pass a `finally` that itself jumps"
             hint = "move the `return`, `break` or `continue` out of the `finally`"
-            raise UnsupportedError([Finding(message, region.where, hint)])
+            raise refusal(Finding(message, region.where, hint))
         return None if flow.exit == NORMAL else flow
 
     def _branch(
@@ -239,51 +247,16 @@ class Run:
         region: Region,
         exits: Sequence[int],
     ) -> Flow:
-        values = self._cond(
+        values = cond(
+            self.backend,
             predicate,
             lambda: self._as_state(then() or FELL_THROUGH, exits),
             lambda: self._as_state(orelse() or FELL_THROUGH, exits),
-            region,
+            Variables(self.plan, region, self.helper),
             self._as_state(FELL_THROUGH, exits),
+            region.is_handled,
         )
         return from_state(exits, values)
-
-    def _cond(
-        self,
-        predicate: object,
-        then: Callable[[], State],
-        orelse: Callable[[], State],
-        region: Region,
-        extra: State,
-    ) -> State:
-        """Each arm returns values like `extra`, which follow the variables in the state."""
-        variables = Variables(self.plan, region, self.helper)
-        outcomes: dict[object, State] = {}
-
-        def staged(arm: Callable[[], State]) -> Callable[[State], State]:
-            def run(state: State) -> State:
-                if outcomes:
-                    variables.forget_the_dead()
-                variables.write(state)
-                outcomes[arm] = outcome = arm()
-                return variables.read() + outcome
-
-            return run
-
-        given = variables.initial + extra
-        state = checked(self.backend.cond(predicate, staged(then), staged(orelse), given), given, "cond")
-        variables.write(state)
-        if len(outcomes) < 2:
-            return state[variables.size :]
-        variables.refuse_lost_stores()
-        variables.forget_the_dead()
-        # A flag on which both arms agree is known, whatever the backend has made of it.
-        merged = zip(*outcomes.values(), state[variables.size :], strict=True)
-        flags = len(extra) - (bool(extra) and extra[-1] is UNSET)
-        return tuple(
-            one if one is other and type(one) is bool and index < flags else value
-            for index, (one, other, value) in enumerate(merged)
-        )
 
     def _as_state(self, flow: Flow, exits: Sequence[int]) -> State:
         return flow.as_state(exits, self.plan.returns_values)

@@ -299,7 +299,8 @@ class Expressions(Converter):
             return value, self.ctx.place(_unplaced(value), at)
         name = self.temporary(stem)
         # The temporary must not keep an object alive. A comparison's result is not worth the time.
-        again = "name" if isinstance(value, ast.Compare) else "(name, name := None)[0]"
+        is_comparison = isinstance(at if isinstance(value, ast.IfExp) else value, ast.Compare)
+        again = "name" if is_comparison else "(name, name := None)[0]"
         evaluated = self.ctx.expression("name := value", name=name, value=value)
         return self.ctx.place(evaluated, at), self.ctx.place(self.ctx.expression(again, name=name), at)
 

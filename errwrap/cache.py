@@ -51,7 +51,7 @@ def converted(function: FunctionType, recipe: Recipe) -> FunctionType:
     # Only code inside a function is made into functions again and again.
     if "<" not in code.co_qualname:
         return rebuild(function, plan(function, recipe)[0])
-    key = _key(recipe)
+    key = key_of(recipe)
     given = [step.given for step in recipe.steps]
     if known := _entries.get(id(code)):
         for entry in tuple(known[1]):
@@ -59,7 +59,7 @@ def converted(function: FunctionType, recipe: Recipe) -> FunctionType:
             if (entry.key.fits(key) or entry.key.fits(key + given)) and entry.first() is not function:
                 return rebuild(function, entry.blueprint)
     blueprint, ctx = plan(function, recipe)
-    after = _key(recipe)
+    after = key_of(recipe)
     if list(map(id, after)) != list(map(id, key)):
         key = after + given  # A pass that keeps notes in itself is like no other.
     entry = _Entry(Fingerprint(key), weakref.ref(function), blueprint)
@@ -72,7 +72,7 @@ def converted(function: FunctionType, recipe: Recipe) -> FunctionType:
     return rebuild(function, blueprint)
 
 
-def _key(recipe: Recipe) -> list[object]:
+def key_of(recipe: Recipe) -> list[object]:
     """The objects that decide what a recipe does. They are compared by identity."""
     key: list[object] = [*recipe.runtime, *recipe.runtime.values()]
     for step in recipe.steps:

@@ -9,8 +9,7 @@ from typing import Any
 
 from errwrap.errors import ConversionError, Finding, SourceUnavailableError, UnsupportedError
 from errwrap.ownership import OPTED_OUT
-from errwrap.reach import functions_within, held_by
-from errwrap.recursion.construction import class_attribute
+from errwrap.reach import class_attribute, functions_within, held_by
 from errwrap.targets import Convert, heading_of, replace_function
 
 _IMMUTABLE_TYPE = 1 << 8

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import CodeType, FunctionType
 from weakref import WeakKeyDictionary, ref
 
-from errwrap.cache import Fingerprint, _key, converted
+from errwrap.cache import Fingerprint, converted, key_of
 from errwrap.compiler.record import Record
 from errwrap.compiler.steps import Step
 from errwrap.pipeline import Recipe
@@ -19,7 +19,7 @@ class Had:
 
     def __init__(self, step: Step) -> None:
         self.itself = Fingerprint([step.wants_gast, step.given])
-        self.settings = Fingerprint(_key(recipe_of([step])))
+        self.settings = Fingerprint(key_of(recipe_of([step])))
 
     @property
     def given(self) -> object:
@@ -28,7 +28,9 @@ class Had:
         return part() if isinstance(part, ref) else part
 
     def fits(self, step: Step) -> bool:
-        return self.itself.fits([step.wants_gast, step.given]) or self.settings.fits(_key(recipe_of([step])))
+        return self.itself.fits([step.wants_gast, step.given]) or self.settings.fits(
+            key_of(recipe_of([step]))
+        )
 
 
 # A function and those nested in it share one record.

@@ -1,10 +1,11 @@
-"""Finds the functions that an object holds, however it holds them, without running any of its code."""
+"""Finds what an object holds, however it holds them, without running any of its code."""
 
 from __future__ import annotations
 
 import gc
 from collections.abc import Iterable, Iterator
 from types import FrameType, FunctionType, ModuleType
+from typing import Any
 
 # Through these everything in the program can be reached.
 _WALLS = (type, ModuleType, FrameType)
@@ -39,3 +40,10 @@ def held_by(function: FunctionType) -> list[object]:
         *(function.__kwdefaults__ or {}).values(),
         *function.__dict__.values(),
     ]
+
+
+def class_attribute(kind: type, name: str) -> Any:
+    for base in kind.__mro__:
+        if name in base.__dict__:
+            return base.__dict__[name]
+    return None

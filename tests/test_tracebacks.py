@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import functools
+import gc
 import inspect
 import sys
 
@@ -266,11 +267,13 @@ def test_work_per_frame_does_not_grow_with_depth(name, chains):
             return tracer
 
         before = sys.gettrace()
+        gc.disable()  # A collection runs other tests' finalizers.
         sys.settrace(tracer)
         try:
             failure(countdown, depth)
         finally:
             sys.settrace(before)
+            gc.enable()
         return count
 
     countdown = CONVERTERS[name](countdown)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Container, Mapping
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 
 from errwrap.compiler.snapshots import Snapshot
 from errwrap.origin import Shared
@@ -12,7 +12,7 @@ from errwrap.origin import Shared
 #: The node attribute that holds a `Binding`.
 BOUND = "_errwrap_bound"
 # Other objects may run any code when asked for a name.
-_NAMED = (FunctionType, BuiltinFunctionType, ModuleType, type)
+_NAMED = (FunctionType, BuiltinFunctionType, MethodType, ModuleType, type)
 
 
 class Binding(Shared):

@@ -21,8 +21,9 @@ from errwrap.errors import ConversionError, Finding
 from errwrap.fallback import warn_unconverted
 from errwrap.ownership import OPTED_OUT, is_users_function, package_of
 from errwrap.pipeline import Recipe, plan
+from errwrap.reach import class_attribute
 from errwrap.recursion.calls import RouteCalls
-from errwrap.recursion.construction import Construction, allocator, class_attribute, special_method
+from errwrap.recursion.construction import Construction, allocator, special_method
 from errwrap.recursion.shipping import texts_of_main, with_source
 from errwrap.runtime.refusals import as_refusal
 from errwrap.runtime.tags import tag_of

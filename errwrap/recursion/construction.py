@@ -12,6 +12,8 @@ from operator import call
 from types import BuiltinFunctionType
 from typing import Any
 
+from errwrap.reach import class_attribute
+
 
 class Construction(map):  # type: ignore[type-arg]
     """To make one is to make an instance of `target`, which `finish` then takes out."""
@@ -53,13 +55,6 @@ def allocator(target: type) -> Any:
     while type(new := vars(target).get("__new__")) is not BuiltinFunctionType and target.__base__:
         target = target.__base__
     return new
-
-
-def class_attribute(kind: type, name: str) -> Any:
-    for base in kind.__mro__:
-        if name in base.__dict__:
-            return base.__dict__[name]
-    return None
 
 
 def special_method(instance: object, name: str) -> Any:

@@ -37,6 +37,10 @@ def measure():
         yield Row(work, malt / ours, "faster than malt", least=5)
         yield Row(work, ours / recipe, "of the hand-made recipe")
         yield Row(work, ours / bare, "of bare parse + visit + compile")
+        ours, malt = best_of_processes(
+            *[("-m", __name__, "library", f"{tool}_changing", chosen) for tool in ("errwrap", "malt")]
+        )
+        yield Row("the same, with a visitor that changes each `return`", malt / ours, "faster than malt")
 
         path = Path(folder, "large.py")
         path.write_text("".join(map(SMALL_FUNCTION.format, range(500))))
@@ -92,7 +96,7 @@ def _functions():
 
 def _that_all_tools_take():
     """A function that a peer fails on is left out for all. One that errwrap fails on stops the run."""
-    peers, names = [tools.malt(), tools.recipe()], []
+    peers, names = [tools.malt(), tools.malt_changing(), tools.recipe()], []
     for name, function in _functions().items():
         try:
             for convert in peers:

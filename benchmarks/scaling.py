@@ -41,12 +41,15 @@ def _file(size):
 def measure():
     cases = [("a function", _function, name) for name in PASSES] + [("a file", _file, "an empty visitor")]
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, "small.py"), Path(folder, "large.py")]
+        # Ten small inputs take as long as a large one, so the machine's slow spells hit both alike.
+        small_paths = [Path(folder, f"small{index}.py") for index in range(10)]
+        large_path = Path(folder, "large.py")
         for what, text, name in cases:
-            for path, size in zip(paths, (100, 1000), strict=True):
-                path.write_text(text(size))
+            for path in (*small_paths, large_path):
+                path.write_text(text(1000 if path is large_path else 100))
             for resource, rounds in (("time", 5), ("memory", 1)):
-                commands = [("-B", "-m", __name__, resource, path, name) for path in paths]
+                inputs = (small_paths if resource == "time" else small_paths[:1]), [large_path]
+                commands = [("-B", "-m", __name__, resource, name, *paths) for paths in inputs]
                 small, large = best_of_processes(*commands, rounds=rounds)
                 yield Row(f"{what} ten times the size, {name}", large / small, f"the {resource}", most=12)
     growth = in_process("-m", __name__)
@@ -55,18 +58,18 @@ def measure():
     )
 
 
-def _convert_all(resource, path, name):
-    sys.path.insert(0, str(Path(path).parent))
-    functions = [
-        f for key, f in vars(importlib.import_module(Path(path).stem)).items() if key.startswith("f")
-    ]
+def _convert_all(resource, name, *paths):
+    sys.path.insert(0, str(Path(paths[0]).parent))
+    modules = [importlib.import_module(Path(path).stem) for path in paths]
+    functions = [f for module in modules for key, f in vars(module).items() if key.startswith("f")]
     convert = errwrap.convert(passes=[PASSES[name]])
     convert(_file)  # What is done only once must not flatter the ratio.
     if resource == "memory":
         tracemalloc.start()
     start = time.perf_counter()
     list(map(convert, functions))
-    return tracemalloc.get_traced_memory()[1] if resource == "memory" else time.perf_counter() - start
+    elapsed = (time.perf_counter() - start) / len(paths)
+    return tracemalloc.get_traced_memory()[1] if resource == "memory" else elapsed
 
 
 def _churn():

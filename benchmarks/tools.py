@@ -1,4 +1,4 @@
-"""errwrap and its peers, each set up to convert a function with one visitor that changes nothing."""
+"""errwrap and its peers, each set up to convert a function with one visitor."""
 
 import ast
 import inspect
@@ -9,13 +9,18 @@ class Empty(ast.NodeTransformer):
     pass
 
 
-def errwrap():
+class LogReturns(ast.NodeTransformer):
+    def visit_Return(self, node):
+        return ast.Return(ast.Call(ast.Name("log", ast.Load()), [node.value or ast.Constant(None)], []))
+
+
+def errwrap(visitor=Empty):
     from errwrap import convert
 
-    return convert(passes=[Empty])
+    return convert(passes=[visitor])
 
 
-def malt():
+def malt(visitor=Empty):
     import importlib.util  # noqa: F401  malt uses it without importing it.
 
     from malt.pyct.transpiler import PyToPy
@@ -28,10 +33,18 @@ def malt():
             return {}
 
         def transform_ast(self, node, ctx):
-            return Empty().visit(node)
+            return visitor().visit(node)
 
     transpiler = Transpiler()
     return lambda function: transpiler.transform_function(function, None)[0]
+
+
+def errwrap_changing():
+    return errwrap(LogReturns)
+
+
+def malt_changing():
+    return malt(LogReturns)
 
 
 def typeguard():

@@ -111,6 +111,7 @@ class _Conversion:
                 annotate(node, self.source, 0, first_line(node))  # It may yet be converted by name.
             elif isinstance(node, FUNCTIONS):
                 outside = self.convert(node, holder, key, class_name)
+                self.names.leave_function()
                 stack += [(*slot, class_name) for slot in reversed(outside)]
             elif isinstance(node, ast.AST):
                 state = node.__dict__

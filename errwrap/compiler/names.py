@@ -43,6 +43,10 @@ class Names:
     def avoid(self, snapshot: Snapshot) -> None:
         self._unread.append(snapshot)
 
+    def leave_function(self) -> None:
+        """In a module, the next function need not avoid this one's names, so its trees can be freed."""
+        self._unread.clear()
+
     def inherit(self, fresh: frozenset[str], bound: Mapping[str, object]) -> None:
         self.fresh |= fresh
         self.bound.update(bound)

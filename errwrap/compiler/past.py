@@ -84,6 +84,11 @@ class Past:
         #: By the mark's identity, which survives copies of a node and the trip through gast.
         self.by_mark = {id(old.mark): old for old in self.olds}
 
+    def release(self) -> None:
+        """Parents and children refer to each other, and would wait for the garbage collector."""
+        for old in self.olds:
+            old.parent = None
+
     def below(self, old: Old) -> list[Old]:
         return self.olds[old.index : old.end + 1]
 

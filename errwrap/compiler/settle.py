@@ -34,7 +34,9 @@ def settle(
 ) -> Function:
     """`by` names the pass. `renames` applies to the names that it generated."""
     survey = Survey(root, Past(before), replacements)
-    return _Settling(survey, by, References(survey, names, renames)).run()
+    settled = _Settling(survey, by, References(survey, names, renames)).run()
+    survey.past.release()
+    return settled
 
 
 class _Settling:
@@ -46,7 +48,7 @@ class _Settling:
         self.references = references
         self.placer = Placer(survey)
         self.authors: dict[tuple[object, ...], Author] = {}
-        self.marks_in_use: set[int] = set()
+        self.marks_in_use = survey.marks_inside
 
     def run(self) -> Function:
         root, old = self.survey.root, self.past.root
@@ -88,8 +90,9 @@ class _Settling:
             if type(node) is ast.Name:
                 place = self.settle_name(node, place)
             self.assign(node, place.mark)
-            given = given_span(node) if BRANCH_FIELDS[type(node)] else None
-            settled.append(Parent(node, place, given or parent.given))
+            if id(node) not in self.survey.untouched:
+                given = given_span(node) if BRANCH_FIELDS[type(node)] else None
+                settled.append(Parent(node, place, given or parent.given))
         return settled
 
     def settle_name(self, node: ast.Name, place: Place) -> Place:

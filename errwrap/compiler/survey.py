@@ -46,7 +46,17 @@ class Survey:
         # A second copy of a node, such as an annotation in a check, says less than the node itself.
         in_place = {old for node, _, old in order if id(node) in self._claimed}
         borrowed: dict[int, Held] = {}
+        #: Nodes in which nothing has changed, at any depth, and the marks of those below them.
+        self.untouched: set[int] = set()
+        self.marks_inside: set[int] = set()
+        touched: set[int] = set()
         for node, parent, kept in reversed(order):
+            key = id(node)
+            if key not in touched and key in self._claimed and kept is not None and _is_as_it_was(node, kept):
+                self.untouched.add(key)
+                self.marks_inside.update([id(child.mark) for child in kept.children])
+            else:
+                touched.add(id(parent))
             table = borrowed if kept in in_place and id(node) not in self._claimed else self.held
             kept = kept or self.twin.get(id(node))
             held = (kept, kept) if kept is not None else self.held.get(id(node))
@@ -130,3 +140,10 @@ class Survey:
                 path[id(original)] = None
                 stack += [(child, node, depth + 1) for child in reversed(below)]
         return order
+
+
+def _is_as_it_was(node: ast.AST, old: Old) -> bool:
+    state = node.__dict__
+    if old.kind is ast.Constant and state.get("value") is not old.state.get("value"):
+        return False
+    return type(node) is old.kind and state == old.state

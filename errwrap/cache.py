@@ -8,11 +8,12 @@ import gc
 import weakref
 from collections.abc import Iterable
 from functools import partial
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import NamedTuple
 
 from errwrap.compiler.functions import Blueprint, rebuild
 from errwrap.pipeline import Recipe, plan
+from errwrap.reach import contents
 
 _RECIPES_PER_CODE = 8
 _OBJECTS_SEARCHED = 2000
@@ -86,7 +87,7 @@ def _settings(given: object) -> list[object]:
         named = {**(given.__kwdefaults__ or {}), **vars(given)}
         space = given.__globals__  # A dict cannot be held weakly, so its module's spec stands for it.
         settings = [given.__code__, space.get("__spec__") or space]
-        cells = map(_contents, given.__closure__ or ())
+        cells = map(contents, given.__closure__ or ())
         return [*settings, *(given.__defaults__ or ()), *named, *named.values(), *cells]
     if isinstance(given, MethodType):
         return [given.__func__, given.__self__]
@@ -96,13 +97,6 @@ def _settings(given: object) -> list[object]:
         state = vars(given).copy()
         return [type(given), *state, *state.values()]
     return [given]
-
-
-def _contents(cell: CellType) -> object:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return cell
 
 
 def _reaches(roots: Iterable[object], function: FunctionType) -> bool:

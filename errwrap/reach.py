@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterable, Iterator
-from types import FrameType, FunctionType, ModuleType
+from types import CellType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 # Through these everything in the program can be reached.
@@ -26,6 +26,14 @@ def functions_within(roots: Iterable[object], depth: int = 8) -> Iterator[Functi
             else:
                 below += gc.get_referents(value)
         roots = below
+
+
+def contents(cell: CellType) -> object:
+    """What a cell holds; an empty one stands for itself."""
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return cell
 
 
 def closure_values(function: FunctionType) -> list[object]:

@@ -19,7 +19,7 @@ from errwrap.compiler.functions import Blueprint, rebuild
 from errwrap.compiler.texts import candidate_texts
 from errwrap.errors import ConversionError, Finding, SourceUnavailableError, a_or_an
 from errwrap.excerpts import Excerpt, excerpt
-from errwrap.reach import closure_values, functions_within
+from errwrap.reach import closure_values, contents, functions_within
 
 Convert = Callable[[FunctionType], FunctionType]
 
@@ -86,7 +86,7 @@ def with_closure_value(wrapper: FunctionType, old: object, new: object) -> Funct
     """A copy of `wrapper` whose closure holds `new` for `old`, and the copy for `wrapper`."""
     itself = CellType()
     closure = tuple(
-        CellType(new) if _holds(cell, old) else itself if _holds(cell, wrapper) else cell
+        CellType(new) if contents(cell) is old else itself if contents(cell) is wrapper else cell
         for cell in wrapper.__closure__ or ()
     )
     result = itself.cell_contents = rebuild(wrapper, Blueprint(wrapper.__code__), closure)
@@ -108,7 +108,9 @@ def _is_wrapper(function: FunctionType) -> bool:
 def _through_wrapper(wrapper: FunctionType, convert: Convert) -> FunctionType:
     """A copy of `wrapper` whose closure holds the converted function."""
     inner = wrapper.__dict__["__wrapped__"]
-    if not any(_holds(cell, inner) for cell in wrapper.__closure__ or ()) or _has_another_way(wrapper, inner):
+    if not any(contents(cell) is inner for cell in wrapper.__closure__ or ()) or _has_another_way(
+        wrapper, inner
+    ):
         raise _unreachable(wrapper)
     new = replace_function(inner, convert)
     result = with_closure_value(wrapper, inner, new)
@@ -122,13 +124,6 @@ def _has_another_way(wrapper: FunctionType, inner: object) -> bool:
         return True
     others = [x for x in closure_values(wrapper) if x is not wrapper and x is not inner and callable(x)]
     return any(function is inner for function in functions_within(others, 2))
-
-
-def _holds(cell: CellType, value: object) -> bool:
-    try:
-        return cell.cell_contents is value
-    except ValueError:
-        return False
 
 
 def _unreachable(target: object) -> Exception:

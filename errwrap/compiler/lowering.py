@@ -13,6 +13,7 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, NamedTuple, Self
 
 from errwrap.compiler.names import Names
+from errwrap.compiler.scopes import VARIABLE_LISTERS
 from errwrap.compiler.snapshots import Snapshot
 from errwrap.errors import Finding, PassError
 from errwrap.excerpts import excerpt_at
@@ -22,7 +23,6 @@ from errwrap.trees import COMPREHENSIONS, DEFS, FUNCTIONS, body_start, copy_node
 
 #: From here on, a line number plus its column is an index into `Lowering.spliced`.
 SPLICED_LINES = 1 << 26
-_INTROSPECTION = ("locals", "vars", "dir")
 # Hashable whatever they hold, so they can be constants themselves.
 _PLAIN_CALLEES = (FunctionType, BuiltinFunctionType, MethodType, type)
 
@@ -80,7 +80,7 @@ class Lowering:
                 callees.add(id(callee))
                 if (
                     self._has_temporaries
-                    and getattr(callee, "id", None) in _INTROSPECTION
+                    and getattr(callee, "id", None) in VARIABLE_LISTERS
                     and not state["args"]
                 ):
                     call = ast.Call(callee, [], state["keywords"], **_span_of(node))

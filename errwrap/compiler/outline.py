@@ -10,7 +10,7 @@ import ast
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
-from errwrap.compiler.scopes import Usage, blocks_of, exits, in_scope, inner_parts
+from errwrap.compiler.scopes import Usage, blocks_of, exits, in_scope, inner_parts, local_names
 from errwrap.compiler.snapshots import Snapshot
 from errwrap.compiler.templates import expression, statements
 from errwrap.origin import MARK, mark_of, set_mark
@@ -45,7 +45,7 @@ class Host:
 
     @cached_property
     def locals(self) -> set[str]:
-        return (self.usage.binds | self.parameters) - self.usage.globals - self.usage.nonlocals
+        return local_names(self.definition, self.usage)
 
     def name_supers(self, usage: Usage) -> None:
         """`super()` reads its frame's first argument, which a helper does not have."""

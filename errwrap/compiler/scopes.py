@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,7 +14,9 @@ from errwrap.trees import COMPREHENSIONS, DEFS, FUNCTIONS, children, parameters
 
 SCOPES = (*FUNCTIONS, ast.ClassDef, *COMPREHENSIONS)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
-_INTROSPECTION = frozenset(("locals", "vars", "dir", "eval", "exec"))
+#: Builtins that, given no argument, list the variables of the frame that calls them.
+VARIABLE_LISTERS = ("locals", "vars", "dir")
+_INTROSPECTION = frozenset((*VARIABLE_LISTERS, "eval", "exec"))
 
 
 class Usage:
@@ -72,7 +75,8 @@ class Usage:
             if isinstance(node, ast.GeneratorExp):
                 rebound = inner.binds - own
             else:
-                self.bare_supers += inner.bare_supers if hasattr(ast, "TypeAlias") else []
+                if sys.version_info >= (3, 12):  # These comprehensions run in their function's frame.
+                    self.bare_supers += inner.bare_supers
                 self.frame_bound += inner.frame_bound
                 self.frame_bound += [node] if any(loop.is_async for loop in node.generators) else []
         elif not isinstance(node, ast.ClassDef):
@@ -87,8 +91,8 @@ class Usage:
         self.rebound_by_closures |= rebound | (inner.rebound_by_closures - hiding)
 
 
-def local_names(function: Any) -> set[str]:
-    usage = Usage(inner_parts(function))
+def local_names(function: Any, usage: Usage) -> set[str]:
+    """`usage` is that of the function's body."""
     own = {parameter.arg for parameter in parameters(function.args)}
     return (usage.binds | own) - usage.globals - usage.nonlocals
 

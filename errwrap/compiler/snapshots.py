@@ -8,7 +8,7 @@ from operator import is_
 from typing import Any
 
 from errwrap.origin import MARK, Author, Source
-from errwrap.trees import BRANCH_FIELDS, FUNCTIONS, name_of
+from errwrap.trees import BRANCH_FIELDS, FUNCTIONS, first_line, name_of
 
 _SCOPES = frozenset((*FUNCTIONS, ast.ClassDef))
 
@@ -82,15 +82,13 @@ class Snapshot:
         return root
 
 
-def annotate(root: ast.AST, source: Source, shift: int, first_line: int) -> Snapshot:
+def annotate(root: ast.AST, source: Source, shift: int, root_line: int) -> Snapshot:
     """Mark every node as the user's, and move it down by `shift` lines."""
     nodes: list[ast.AST] = []
     lists: list[list[Any]] = []
     scopes: list[Any] = [root]
     for scope in scopes:
-        if scope is not root:
-            first_line = (getattr(scope, "decorator_list", None) or [scope])[0].lineno + shift
-        author = Author(source, name_of(scope), first_line)
+        author = Author(source, name_of(scope), root_line if scope is root else first_line(scope) + shift)
         group = [scope]
         for node in group:
             kind = type(node)

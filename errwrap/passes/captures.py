@@ -27,7 +27,7 @@ def captures_in(function: Function) -> dict[ast.Name, str | None]:
         elif isinstance(scope, COMPREHENSIONS):
             own = inherited = outer | Usage(loop.target for loop in scope.generators).binds
         else:
-            own = inherited = (outer | local_names(scope)) - usage.globals
+            own = inherited = (outer | local_names(scope, usage)) - usage.globals
         # The compiler and other passes know `super()` and `locals()` by their spelling.
         spelled = {getattr(call, "func", None) for call in (*usage.bare_supers, *usage.frame_bound)}
         for node in in_scope(inner_parts(scope)):

@@ -9,12 +9,11 @@ from typing import Any
 from errwrap.compiler.context import Context
 from errwrap.compiler.converter import Converter
 from errwrap.compiler.refusals import let_refusals_through
+from errwrap.compiler.scopes import VARIABLE_LISTERS
 from errwrap.origin import MARK, is_users, set_mark
 from errwrap.recursion.construction import finish
 from errwrap.trees import walk
 
-# The compiler knows these by their names.
-_READS_THE_FRAME = ("locals", "vars", "dir")
 # With as many arguments, CPython compiles a method call as it does any other.
 _MANY_ARGUMENTS = 30
 
@@ -37,7 +36,8 @@ class RouteCalls(Converter):
         name = getattr(node.func, "id", None)
         if node in self.in_annotations:
             return node
-        is_special = name == "super" or (name in _READS_THE_FRAME and not node.args)
+        # The compiler knows these by their names.
+        is_special = name == "super" or (name in VARIABLE_LISTERS and not node.args)
         if is_special or not (is_users(node) or is_users(node.func)):
             return self.generic_visit(node)  # type: ignore[no-any-return]
         ctx = self.ctx
